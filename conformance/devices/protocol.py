@@ -1,0 +1,118 @@
+"""What a device is: memory, a compiler for HIP source, and a way to launch."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+Dim3 = tuple[int, int, int]
+
+
+@dataclass(frozen=True)
+class Limits:
+    threads_per_block: int
+    block: Dim3
+    grid: Dim3
+    shared_bytes: int
+
+
+@dataclass(frozen=True)
+class DeviceInfo:
+    """What an engine's `device` parameter receives."""
+
+    name: str  # hip, cuda, emulator; or host, where array engines run
+    architecture: str  # gfx942, sm_90; on the emulator, the one that it imitates
+    wave_size: int
+    limits: Limits
+    model: str = ""  # the card or processor
+    version: str = ""  # of the runtime and compiler
+    index: int = 0  # among the visible GPUs
+    compute_units: int = 1
+    memory_bytes: int = 0
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.architecture})"
+
+    @property
+    def is_gpu(self) -> bool:
+        return self.name in ("hip", "cuda")
+
+
+@dataclass(frozen=True)
+class Program:
+    """One kernel to compile. `text` is HIP source, or on `hip` the bytes of a code object."""
+
+    text: str | bytes
+    kernel: str  # a name, or a template with its arguments
+    path: Path | None = None  # names the source in messages; its folder is searched for includes
+    defines: tuple[tuple[str, str], ...] = ()
+    include_dirs: tuple[Path, ...] = ()
+    options: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """One parameter of a compiled kernel, as far as the compiler tells."""
+
+    nbytes: int
+    kind: str | None = None  # pointer, integer, float or struct
+
+
+class Kernel(Protocol):
+    @property
+    def parameters(self) -> Sequence[Parameter] | None: ...
+
+
+@dataclass(frozen=True)
+class Region:
+    """Memory that a kernel may touch."""
+
+    name: str
+    ptr: int
+    nbytes: int
+
+
+class Memory(Protocol):
+    """Addresses are integers. Operations take effect in the order of the calls, on `stream`."""
+
+    info: DeviceInfo
+    stream: int
+
+    def allocate(self, nbytes: int) -> int:
+        """An address aligned to 256 bytes. Raises Skipped when there is no room."""
+
+    def free(self, ptr: int) -> None: ...
+
+    def free_bytes(self) -> int: ...
+
+    def write(self, ptr: int, data: NDArray[np.uint8]) -> None: ...
+
+    def read(self, ptr: int, nbytes: int) -> NDArray[np.uint8]:
+        """A copy, made once all earlier work has finished."""
+
+    def fill(self, ptr: int, byte: int, nbytes: int) -> None: ...
+
+    def wait(self) -> None:
+        """Waits for all work on the device, on any stream. Raises KernelFault if a kernel faulted."""
+
+
+class Device(Memory, Protocol):
+    def compile(self, program: Program) -> Kernel:
+        """Cached in memory and on disk. Raises EngineError with the user's file and line, or Skipped."""
+
+    def launch(
+        self,
+        kernel: Kernel,
+        grid: Dim3,
+        block: Dim3,
+        shared: int,
+        arguments: Sequence[bytes],
+        watch: Sequence[Region] | None = None,
+    ) -> None:
+        """With `watch`, a device that has a sanitizer holds every access against those regions.
+
+        Raises KernelFault for a launch that the device refuses or a fault that it sees at once.
+        """

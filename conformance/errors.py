@@ -1,0 +1,48 @@
+"""Every way in which a check can end early. Each message is written for the user."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class InputError(Exception):
+    """Bad input or usage. The commands print the message and exit 2."""
+
+
+class InvalidProblem(InputError, ValueError):
+    """Well-formed values that together are no convolution."""
+
+
+class EngineError(InputError):
+    """An engine that does not load or compile, or whose launch does not match its kernel."""
+
+
+class Unsupported(Exception):
+    """The engine declines this problem."""
+
+
+class Skipped(Exception):
+    """Not possible here: no device, no library, too little memory, or code that the emulator cannot model."""
+
+
+class DeviceError(Exception):
+    """A device that is present but broken. Never a reason to fall back to another."""
+
+
+class KernelFault(Exception):
+    """The device stopped a kernel. `kind` is the kind of finding that this makes."""
+
+    def __init__(self, kind: str, message: str) -> None:
+        super().__init__(kind, message)
+        self.kind = kind
+        self.message = message
+
+    def __str__(self) -> str:
+        return self.message
+
+
+def unknown(what: str, word: str, choices: Iterable[str]) -> InputError:
+    """The error for a word that is not among the choices, with the nearest one."""
+    choices = list(choices)
+    nearest = difflib.get_close_matches(word.lower(), choices, n=1)
+    hint = f"did you mean {nearest[0]!r}?" if nearest else f"choose from {', '.join(choices)}"
+    return InputError(f"unknown {what} {word!r}; {hint}")

@@ -1,0 +1,65 @@
+"""One thing that is wrong with an engine on a problem."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+KINDS = (
+    "wrong-value",
+    "precision",
+    "unwritten",
+    "out-of-bounds",
+    "input-modified",
+    "stale-memory",
+    "race",
+    "nondeterministic",
+    "crash",
+    "hang",
+    "error",
+)
+
+
+@dataclass(frozen=True)
+class Mismatch:
+    """One wrong element, and the interval that would have been accepted."""
+
+    index: tuple[int, ...]
+    got: float
+    expected: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class WrongMap:
+    """Wrong elements counted on a coarse grid over two logical axes of the output."""
+
+    axes: tuple[str, str]
+    extents: tuple[int, int]
+    counts: tuple[tuple[int, ...], ...]
+
+
+@dataclass(frozen=True)
+class Finding:
+    kind: str
+    message: str
+    probe: str | None = None
+    contract: str | None = None  # the one that would explain the error
+    where: str | None = None  # "all at c = 16, the last channel; every k and tap"
+    cause: str | None = None  # a stable name such as "flipped-filter", only when it reproduces the output
+    explanation: str | None = None  # the cause in words
+    mismatches: tuple[Mismatch, ...] = ()
+    maps: tuple[WrongMap, ...] = ()
+
+    @classmethod
+    def from_record(cls, record: dict[str, Any]) -> Self:
+        """The inverse of `dataclasses.asdict` and JSON, which spells NaN and the infinities as text."""
+        mismatches = tuple(
+            Mismatch(tuple(row["index"]), *(float(row[key]) for key in ("got", "expected", "low", "high")))
+            for row in record.get("mismatches", ())
+        )
+        maps = tuple(
+            WrongMap(tuple(grid["axes"]), tuple(grid["extents"]), tuple(map(tuple, grid["counts"])))
+            for grid in record.get("maps", ())
+        )
+        known = {key: value for key, value in record.items() if key in cls.__dataclass_fields__}
+        return cls(**known | {"mismatches": mismatches, "maps": maps})

@@ -1,0 +1,38 @@
+"""What the runner gives the oracle, and what it gets back."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from conformance.devices.buffer import DeviceBuffer
+from conformance.findings import Finding
+
+CONTRACTS = ("tf32", "narrow-partials", "transform", "flush-subnormals", "truncate-output")
+OPTIONAL_PROBES = ("subnormals", "nonfinite")
+RULES = ("hipdnn", "hipdnn-statistical", "ck", "miopen", "benchdnn", "pytorch")
+
+
+@dataclass(frozen=True)
+class Subject:
+    """An engine made ready for one problem. `run(buffers, probe)` returns once the outputs are written."""
+
+    run: Callable[[Mapping[str, DeviceBuffer], str], None]
+    workspace: int = 0
+
+
+@dataclass(frozen=True)
+class Terms:
+    """How to judge."""
+
+    seed: int = 0
+    contracts: frozenset[str] = frozenset()
+    extra_probes: frozenset[str] = frozenset()  # of OPTIONAL_PROBES
+    rule: str | None = None  # one of RULES: a peer's data and tolerance in place of ours
+    save_to: Path | None = None  # the .npz file for a failure's inputs, output and bounds
+
+
+@dataclass(frozen=True)
+class Verdict:
+    findings: tuple[Finding, ...] = ()
+    probes: tuple[str, ...] = ()  # those that ran
+    bound_share: float | None = None  # the largest error on the rounding probes, as a share of its bound

@@ -1,0 +1,64 @@
+"""Ids: one shell-safe string that spells a problem in full. Stored ids must mean the same in every release."""
+
+import re
+
+from conformance.errors import InputError
+from conformance.problem.keys import describe
+from conformance.problem.problem import Problem
+
+_CHANNELS = re.compile(r"n(?P<n>\d+)c(?P<c>\d+)k(?P<k>\d+)(?:g(?P<groups>\d+))?")
+# The parts after the channels, in their order, by key. A flag's prefix is the whole part.
+_PREFIXES = {
+    "size": "i",
+    "filter": "f",
+    "stride": "s",
+    "dilation": "d",
+    "pad": "p",
+    "pad_after": "q",
+    "transposed": "transposed",
+    "output_pad": "o",
+    "flipped": "flipped",
+    "x_strides": "xs",
+    "w_strides": "ws",
+    "y_strides": "ys",
+    "offset": "off",
+    "post_ops": "post.",
+    "graph": "",
+}
+_FLAGS = ("transposed", "flipped")
+_VALUES = {"post_ops": ".+", "graph": "linked.*"} | dict.fromkeys(_FLAGS, "")
+_EXAMPLE = "fwd-fp32-nchw-n1c3k6-i8x8-f3x3-p1x1"
+
+
+def spell_id(p: Problem) -> str:
+    keys = describe(p)
+    channels = f"n{p.n}c{p.c}k{p.k}" + (f"g{p.groups}" if p.groups > 1 else "")
+    head = f"{p.direction}-{keys['signature']}-{keys['layout']}-{channels}".replace("/", ".")
+    tail = (prefix + ("" if key in _FLAGS else keys[key]) for key, prefix in _PREFIXES.items() if key in keys)
+    return "-".join((head, *tail))
+
+
+def parse_id(id: str) -> Problem:
+    try:
+        return Problem.of(**_keys(id.strip().lower().split("-")))
+    except InputError as error:
+        raise type(error)(f"bad id {id!r}: {error}") from None
+
+
+def _keys(parts: list[str]) -> dict[str, str]:
+    if len(parts) < 4 or not (channels := _CHANNELS.fullmatch(parts[3])):
+        raise InputError(f"an id looks like {_EXAMPLE}")
+    keys = dict(zip(("direction", "signature", "layout"), parts, strict=False)) | channels.groupdict("1")
+    for part in parts[4:]:
+        key, value = _read_part(part)
+        if key in keys:
+            raise InputError(f"{key} is given twice")
+        keys[key] = value
+    return keys
+
+
+def _read_part(part: str) -> tuple[str, str]:
+    for key, prefix in _PREFIXES.items():
+        if match := re.fullmatch(f"{re.escape(prefix)}({_VALUES.get(key, '[0-9][0-9x]*')})", part):
+            return key, match[1] or "true"
+    raise InputError(f"cannot read the part {part!r}")

@@ -1,0 +1,188 @@
+"""The keys that describe a problem in a matrix: how each value is read, and how values make a problem."""
+
+import re
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from conformance.errors import InputError, InvalidProblem, unknown
+from conformance.problem.layout import Layout, Shape
+from conformance.problem.postops import parse_chain, parse_graph
+from conformance.problem.problem import DIRECTIONS, Problem
+from conformance.problem.rules import spell
+from conformance.problem.types import Signature
+
+_DIRECTION_WORDS = {name: name for name in DIRECTIONS} | {
+    "forward": "fwd",
+    "fprop": "fwd",
+    "bwd_data": "dgrad",
+    "bwd_weight": "wgrad",
+    "wrw": "wgrad",
+}
+_FLAG_WORDS = {"true": True, "yes": True, "false": False, "no": False}
+
+
+def _direction(text: str) -> str:
+    if text.lower() not in _DIRECTION_WORDS:
+        raise unknown("direction", text, DIRECTIONS)
+    return _DIRECTION_WORDS[text.lower()]
+
+
+def _signature(text: str) -> str:
+    """Stays text, since the short forms depend on the direction."""
+    Signature.parse(text)
+    return text
+
+
+def _number(text: str, least: int = 1) -> int:
+    if not re.fullmatch("[0-9]{1,18}", text) or int(text) < least:
+        raise InputError(f"expected a whole number from {least} up, of at most 18 digits, not {text!r}")
+    return int(text)
+
+
+def _numbers(least: int, counts: tuple[int, ...] = (1, 2, 3)) -> Callable[[str], Shape]:
+    def parse(text: str) -> Shape:
+        words = re.split(r"\s*[xX\N{MULTIPLICATION SIGN}]\s*", text)
+        if len(words) not in counts or not all(word.isdigit() for word in words):
+            how_many = ", ".join(map(str, counts[:-1])) + f" or {counts[-1]}"
+            raise InputError(f"expected {how_many} whole numbers joined by x, not {text!r}")
+        return tuple(_number(word, least) for word in words)
+
+    return parse
+
+
+def _pad(text: str) -> Shape | str:
+    if text.isalpha() and text.lower() not in ("same", "valid"):
+        raise unknown("padding", text, ("same", "valid"))
+    return {"same": "same", "valid": (0,)}.get(text.lower()) or _numbers(0)(text)  # type: ignore[return-value]
+
+
+def _strides(text: str) -> Shape | None:
+    return None if text.lower() == "packed" else _numbers(0, (3, 4, 5))(text)
+
+
+def _flag(text: str) -> bool:
+    if text.lower() not in _FLAG_WORDS:
+        raise InputError(f"expected true or false, not {text!r}")
+    return _FLAG_WORDS[text.lower()]
+
+
+KEYS: dict[str, Callable[[str], Any]] = {
+    "name": str,
+    "direction": _direction,
+    "signature": _signature,
+    "layout": Layout.parse,
+    "n": _number,
+    "c": _number,
+    "k": _number,
+    "groups": _number,
+    "size": _numbers(1),
+    "filter": _numbers(1),
+    "stride": _numbers(1),
+    "dilation": _numbers(1),
+    "pad": _pad,
+    "pad_after": _numbers(0),
+    "transposed": _flag,
+    "output_pad": _numbers(0),
+    "flipped": _flag,
+    "x_strides": _strides,
+    "w_strides": _strides,
+    "y_strides": _strides,
+    "offset": _numbers(0, (1, 3)),
+    "post_ops": parse_chain,
+    "graph": parse_graph,
+}
+REQUIRED = ("n", "c", "k", "size", "filter")
+
+
+def parse_value(key: str, value: Any) -> Any:
+    """Reads one scalar. Besides text it takes a number, a flag, or a tuple with a number for each axis."""
+    if key not in KEYS:
+        raise unknown("key", key, KEYS)
+    is_axes = type(value) in (tuple, list)
+    return KEYS[key]((spell(value) if is_axes else str(value)).strip())
+
+
+def per_axis(values: Shape, rank: int) -> Shape:
+    return values * rank if len(values) == 1 else values
+
+
+def build(values: Mapping[str, Any]) -> Problem:
+    """The problem with these parsed values. Raises InvalidProblem if they do not fit together."""
+    if missing := [key for key in REQUIRED if key not in values]:
+        raise InputError(f"a problem needs {', '.join(missing)}")
+    get, size = values.get, values["size"]
+    rank, direction, transposed = len(size), get("direction", "fwd"), get("transposed", False)
+    filter, stride = per_axis(values["filter"], rank), per_axis(get("stride", (1,)), rank)
+    dilation, output_pad = per_axis(get("dilation", (1,)), rank), per_axis(get("output_pad", (0,)), rank)
+    if (pad := get("pad", (0,))) == "same":
+        before, after = same_padding(size, filter, stride, dilation, output_pad if transposed else None)
+    else:
+        before = after = per_axis(pad, rank)
+    return Problem(
+        direction=direction,
+        signature=Signature.parse(get("signature", "fp32"), direction),
+        layout=get("layout") or Layout.parse("nchw"),
+        n=values["n"],
+        c=values["c"],
+        k=values["k"],
+        groups=get("groups", 1),
+        size=size,
+        filter=filter,
+        stride=stride,
+        dilation=dilation,
+        pad_before=before,
+        pad_after=per_axis(get("pad_after", after), rank),
+        transposed=transposed,
+        output_pad=output_pad,
+        flipped=get("flipped", False),
+        x_strides=get("x_strides"),
+        w_strides=get("w_strides"),
+        y_strides=get("y_strides"),
+        offsets=per_axis(get("offset", (0,)), 3),
+        post_ops=get("post_ops", ()),
+        link=get("graph"),
+        name=get("name", ""),
+    )
+
+
+def same_padding(
+    size: Shape, filter: Shape, stride: Shape, dilation: Shape, output_pad: Shape | None = None
+) -> tuple[Shape, Shape]:
+    """ONNX's SAME_UPPER, before and after. An `output_pad` marks a transposed convolution."""
+    if not len(size) == len(filter) == len(stride) == len(dilation) == len(output_pad or size):
+        raise InvalidProblem(f"filter, stride, dilation and output_pad must have the {len(size)} dimensions of size")
+    reach = [(taps - 1) * step + 1 for taps, step in zip(filter, dilation, strict=True)]
+    if output_pad is None:
+        totals = [max(0, (i - 1) // s * s + r - i) for i, r, s in zip(size, reach, stride, strict=True)]
+    else:
+        totals = [r + extra - s for r, extra, s in zip(reach, output_pad, stride, strict=True)]
+    return tuple(total // 2 for total in totals), tuple(total - total // 2 for total in totals)
+
+
+def describe(p: Problem) -> dict[str, str]:
+    """The keys that spell a problem, defaults left out: `Problem.of(**describe(p)) == p`."""
+    keys = {
+        "direction": p.direction,
+        "signature": str(p.signature),
+        "layout": str(p.layout),
+        "n": str(p.n),
+        "c": str(p.c),
+        "k": str(p.k),
+        "groups": p.groups > 1 and str(p.groups),
+        "size": spell(p.size),
+        "filter": spell(p.filter),
+        "stride": max(p.stride) > 1 and spell(p.stride),
+        "dilation": max(p.dilation) > 1 and spell(p.dilation),
+        "pad": any(p.pad_before) and spell(p.pad_before),
+        "pad_after": p.pad_after != p.pad_before and spell(p.pad_after),
+        "transposed": p.transposed and "true",
+        "output_pad": any(p.output_pad) and spell(p.output_pad),
+        "flipped": p.flipped and "true",
+        "x_strides": p.x_strides and spell(p.x_strides),
+        "w_strides": p.w_strides and spell(p.w_strides),
+        "y_strides": p.y_strides and spell(p.y_strides),
+        "offset": any(p.offsets) and spell(p.offsets),
+        "post_ops": "+".join(map(str, p.post_ops)),
+        "graph": p.link is not None and str(p.link),
+    }
+    return {key: text for key, text in keys.items() if text and isinstance(text, str)}

@@ -1,0 +1,129 @@
+"""A set of problems, in a matrix's words: what an engine declares, and what a strategy draws from."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+from conformance.errors import InputError, unknown
+from conformance.problem.keys import describe, parse_value, per_axis, same_padding
+from conformance.problem.layout import LAYOUTS, Layout
+from conformance.problem.postops import POST_OPS
+from conformance.problem.problem import FEATURES, Problem
+from conformance.problem.types import Signature
+
+Words = str | Iterable[str]
+
+ONLY_KEYS = ("n", "c", "k", "groups", "size", "filter", "stride", "dilation", "pad", "pad_after", "post_ops")
+# Values of `only` that name a relation. Depthwise is groups = c = k; with a multiplier, groups = c.
+_RELATIONS = {"groups": ("depthwise", "multiplier"), "pad": ("even",), "post_ops": tuple(POST_OPS)}
+_LAYOUT_SETS = {"mixed": LAYOUTS[:2], "any": LAYOUTS}
+
+
+@dataclass(frozen=True)
+class Scope:
+    signatures: tuple[tuple[str, Signature], ...]  # with their directions
+    layouts: tuple[Layout, ...]
+    ranks: tuple[int, ...]
+    features: frozenset[str]
+    only: Mapping[str, tuple[Any, ...]]  # the parsed values that each key may take
+
+    @staticmethod
+    def of(
+        direction: Words = "fwd",
+        signature: Words = "fp32",
+        layout: Words = "nchw",
+        rank: int | Iterable[int] = 2,
+        features: Words = (),
+        only: Mapping[str, Any] | None = None,
+    ) -> "Scope":
+        """The layout `mixed` is channels first or last for each tensor; `any` adds the group-outermost ones."""
+        directions = [parse_value("direction", word) for word in _listed(direction)]
+        signatures = [(d, Signature.parse(str(word), d)) for d in directions for word in _listed(signature)]
+        layouts = [each for word in _listed(layout) for each in _layouts(str(word))]
+        ranks, features = _listed(rank), _listed(features)
+        if not (signatures and layouts and ranks):
+            raise InputError("direction, signature, layout and rank each need at least one value")
+        if not set(ranks) <= {1, 2, 3}:
+            raise InputError(f"rank is 1, 2 or 3, not {rank!r}")
+        named = frozenset(word.replace("_", "-") for word in features)
+        for word in sorted(named - set(FEATURES)):
+            raise unknown("feature", word, FEATURES)
+        narrowed = {key: _only_values(key, values) for key, values in (only or {}).items()}
+        return Scope(tuple(dict.fromkeys(signatures)), tuple(dict.fromkeys(layouts)), tuple(ranks), named, narrowed)
+
+    @property
+    def directions(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(direction for direction, _ in self.signatures))
+
+    def __contains__(self, p: Problem) -> bool:
+        return self.refusal(p) is None
+
+    def refusal(self, p: Problem) -> str | None:
+        """Why the problem lies outside, or None."""
+        if p.direction not in self.directions:
+            return f"direction {p.direction} is not declared, only {', '.join(self.directions)}"
+        if (p.direction, p.signature) not in self.signatures:
+            return f"signature {'/'.join(map(str, p.signature))} is not registered for {p.direction}"
+        if p.rank not in self.ranks:
+            return f"rank {p.rank} is not declared"
+        if missing := p.features - self.features:
+            return f"the feature {min(missing)} is not declared"
+        if p.layout not in self.layouts and not any(_packs_alike(p, layout) for layout in self.layouts):
+            return f"layout {p.layout} is not declared"
+        for key, values in self.only.items():
+            if not _allows(p, key, values, "pad_after" in self.only):
+                return f"{key} {describe(p).get(key, 'at its default')} is outside the engine's `only`"
+        return None
+
+
+def _listed(value: Any) -> list[Any]:
+    is_scalar = isinstance(value, str | Layout | Signature) or not isinstance(value, Iterable)
+    return [value] if is_scalar else list(value)
+
+
+def _layouts(word: str) -> list[Layout]:
+    if word in _LAYOUT_SETS:
+        return [Layout.of(*names) for names in product(_LAYOUT_SETS[word], repeat=3)]
+    return [Layout.parse(word)]
+
+
+def _packs_alike(p: Problem, layout: Layout) -> bool:
+    """A tensor with strides of its own has no layout to match."""
+    strides = (p.x_strides, p.w_strides, p.y_strides)
+    return any(strides) and all(own or a == b for own, a, b in zip(strides, p.layout, layout, strict=True))
+
+
+def _only_values(key: str, values: Any) -> tuple[Any, ...]:
+    if key not in ONLY_KEYS:
+        raise unknown("key of `only`", key, ONLY_KEYS)
+    relations = _RELATIONS.get(key, ())
+    if key == "post_ops" and (strangers := set(_listed(values)) - set(relations)):
+        raise unknown("post-op", min(strangers), relations)
+    return tuple(value if value in relations else parse_value(key, value) for value in _listed(values))
+
+
+def _allows(p: Problem, key: str, values: tuple[Any, ...], has_pad_after: bool) -> bool:
+    if key == "pad" and not has_pad_after and p.pad_before != p.pad_after:
+        values = tuple(value for value in values if value == "same")  # as in a matrix, a number is both sides
+    if key == "post_ops":
+        return all(op.kind in values for op in p.post_ops)
+    return any(_has_value(p, key, value) for value in values)
+
+
+def _has_value(p: Problem, key: str, value: Any) -> bool:
+    match key, value:
+        case "groups", "depthwise":
+            return p.groups == p.c == p.k
+        case "groups", "multiplier":
+            return p.groups == p.c
+        case "pad", "even":
+            return p.pad_before == p.pad_after
+        case "pad", "same":
+            output_pad = p.output_pad if p.transposed else None
+            return (p.pad_before, p.pad_after) == same_padding(p.size, p.filter, p.stride, p.dilation, output_pad)
+        case "pad", _:
+            return p.pad_before == per_axis(value, p.rank)
+        case _, tuple():
+            return getattr(p, key) == per_axis(value, p.rank)
+    return getattr(p, key) == value
