@@ -1,0 +1,83 @@
+"""Memory of this process, for the emulator and for engines that run on the CPU."""
+
+import ctypes
+import mmap
+import os
+import platform
+
+import numpy as np
+import psutil
+from numpy.typing import NDArray
+
+from conformance.devices.buffer import host_bytes
+from conformance.devices.protocol import DeviceInfo, Limits
+from conformance.errors import Skipped
+
+ALIGNMENT = 256
+FENCE_BYTES = 1 << 20  # inaccessible on each side, so that a stray access stops the process and corrupts nothing
+_SMALL_BYTES = 1 << 24  # asking the system what is free costs more than an allocation of this size
+
+_PROT_NONE = 0
+_MAP_FAILED = ctypes.c_void_p(-1).value
+_libc = ctypes.CDLL(None)
+_libc.mmap.restype = ctypes.c_void_p
+_libc.mmap.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int, ctypes.c_int, ctypes.c_int, ctypes.c_long]
+_libc.mprotect.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int]
+_libc.munmap.argtypes = [ctypes.c_void_p, ctypes.c_size_t]
+
+
+class HostMemory:
+    """Each allocation is a mapping of its own, with inaccessible pages at both ends."""
+
+    stream = 0
+
+    def __init__(self) -> None:
+        self.info = DeviceInfo(
+            name="host",
+            architecture=platform.machine(),
+            wave_size=1,
+            limits=Limits(threads_per_block=1, block=(1, 1, 1), grid=(1, 1, 1), shared_bytes=0),
+            model=platform.processor() or platform.machine(),
+            compute_units=os.cpu_count() or 1,
+            memory_bytes=psutil.virtual_memory().total,
+        )
+        self._mappings: dict[int, tuple[int, int]] = {}
+
+    def allocate(self, nbytes: int) -> int:
+        no_room = f"the host has no room for a buffer of {nbytes / 2**30:.1f} GiB"
+        if nbytes > _SMALL_BYTES and nbytes > self.free_bytes():
+            raise Skipped(no_room)
+        accessible = _round_up(max(nbytes, 1), mmap.PAGESIZE)
+        length = accessible + 2 * FENCE_BYTES
+        start = _libc.mmap(None, length, _PROT_NONE, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS, -1, 0)
+        if start == _MAP_FAILED:
+            raise Skipped(no_room)
+        if _libc.mprotect(start + FENCE_BYTES, accessible, mmap.PROT_READ | mmap.PROT_WRITE):
+            _libc.munmap(start, length)
+            raise Skipped(no_room)
+        # Overruns are commoner than underruns, so the end is the side that touches its fence.
+        ptr = start + FENCE_BYTES + accessible - _round_up(max(nbytes, 1), ALIGNMENT)
+        self._mappings[ptr] = (start, length)
+        return ptr
+
+    def free(self, ptr: int) -> None:
+        _libc.munmap(*self._mappings.pop(ptr))
+
+    def free_bytes(self) -> int:
+        return psutil.virtual_memory().available
+
+    def write(self, ptr: int, data: NDArray[np.uint8]) -> None:
+        host_bytes(ptr, data.size)[:] = data.reshape(-1)
+
+    def read(self, ptr: int, nbytes: int) -> NDArray[np.uint8]:
+        return host_bytes(ptr, nbytes).copy()
+
+    def fill(self, ptr: int, byte: int, nbytes: int) -> None:
+        ctypes.memset(ptr, byte, nbytes)
+
+    def wait(self) -> None:
+        """Host work is finished when its call returns."""
+
+
+def _round_up(nbytes: int, multiple: int) -> int:
+    return -(-nbytes // multiple) * multiple
