@@ -4,7 +4,8 @@ import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import lru_cache
+from pathlib import Path
 from typing import Any, ClassVar
 
 from conformance.devices.buffer import DeviceBuffer
@@ -20,6 +21,7 @@ class Execution:
 
     run: Callable[[Buffers, bool], None]
     workspace: int = 0
+    compile: Callable[[], None] = lambda: None  # called once before the runs, off the engine's clock
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -33,31 +35,41 @@ class Engine(ABC):
     variants: Iterable[Any] | Callable[..., Iterable[Any]] = (None,)
     contracts: Iterable[str] | Callable[..., Iterable[str]] = ()
     version: str | Callable[[], str] | None = None  # of the library; a function may raise Skipped if that is absent
+    spec: str | None = None  # what `--engine` found it by
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
         return self.function(*arguments, **keywords)
 
+    @property
+    def file(self) -> Path:
+        """Where the function is written. One with no file counts as being in the working folder."""
+        code = getattr(inspect.unwrap(self.function), "__code__", None)
+        return Path(code.co_filename if code else "<unknown>").absolute()
+
     @abstractmethod
     def prepare(self, p: Problem, device: Memory, variant: Any) -> Execution:
-        """Plans and compiles. Raises Unsupported, Skipped or EngineError."""
+        """Raises Unsupported, Skipped or EngineError."""
 
     def variants_for(self, p: Problem, device: DeviceInfo) -> list[Any]:
         return list(call(self.variants, p, device=device) if callable(self.variants) else self.variants)
 
     def contracts_for(self, p: Problem, variant: Any, device: DeviceInfo) -> frozenset[str]:
-        names = call(self.contracts, p, variant=variant, device=device) if callable(self.contracts) else self.contracts
+        names = self.contracts
+        if callable(names):
+            takes_all = len(_parameter_names(names)) == 3 and not _parameter_names(names) >= {"variant", "device"}
+            names = names(p, variant, device) if takes_all else call(names, p, variant=variant, device=device)
         return frozenset([names] if isinstance(names, str) else names or ())
 
     def library_version(self) -> str | None:
         return self.version() if callable(self.version) else self.version
 
 
-def call(function: Callable[..., Any], *arguments: Any, **offered: Any) -> Any:
-    """Calls a user's function with those of the offered keywords that it names."""
+def call(function: Callable[..., Any], *arguments: Any, always: Mapping[str, Any] = {}, **offered: Any) -> Any:
+    """Calls a user's function with the keywords in `always`, and those of the offered ones that it names."""
     names = _parameter_names(function)
-    return function(*arguments, **{name: value for name, value in offered.items() if name in names})
+    return function(*arguments, **always, **{name: value for name, value in offered.items() if name in names})
 
 
-@cache
+@lru_cache(maxsize=256)
 def _parameter_names(function: Callable[..., Any]) -> frozenset[str]:
     return frozenset(inspect.signature(function).parameters)

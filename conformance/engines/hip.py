@@ -1,0 +1,153 @@
+"""The engine for HIP source: it plans launches, and the device compiles and runs them."""
+
+import operator
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any, cast
+
+from conformance.devices.protocol import Device, DeviceInfo, Dim3, Kernel, Memory, Program, Region
+from conformance.engines.arguments import Argument, check_arguments, pack
+from conformance.engines.engine import Buffers, Engine, Execution, call
+from conformance.engines.launch import Launch, Plan, Source, Zero
+from conformance.errors import EngineError, KernelFault, unknown
+from conformance.problem import Problem
+
+_CODE_OBJECT_MAGIC = (b"\x7fELF", b"__CLANG_OFFLOAD_BUNDLE__", b"CCOB")
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class HipEngine(Engine):
+    def plan(self, p: Problem, device: DeviceInfo, variant: Any = None) -> Plan:
+        """What the function returned, in its full form."""
+        returned = call(self.function, p, device=device, variant=variant)
+        if not isinstance(returned, Plan):
+            returned = Plan(returned if isinstance(returned, list | tuple) else [returned])
+        steps = returned.steps if isinstance(returned.steps, list | tuple) else [returned.steps]
+        for step in steps:
+            if not isinstance(step, Launch | Zero):
+                raise EngineError(f"{self.name} must return a Launch, a list of steps or a Plan, not {step!r}")
+        return Plan(steps, operator.index(returned.workspace))
+
+    def program(self, launch: Launch) -> Program:
+        folder = self.file.parent
+        text: str | bytes
+        if isinstance(launch.source, Source):
+            text, path = launch.source.text, folder / launch.source.name
+        elif isinstance(launch.source, bytes):
+            text, path = launch.source, None
+        else:
+            path = folder / launch.source
+            text = _read_source(path)
+        include_dirs = tuple(folder / each for each in _listed(launch.include_dirs))
+        return Program(text, launch.kernel, path, _defines(launch.defines), include_dirs, _listed(launch.options))
+
+    def prepare(self, p: Problem, device: Memory, variant: Any) -> Execution:
+        plan = self.plan(p, device.info, variant)
+        sizes = {name: tensor.nbytes for name, tensor in (p.inputs | p.outputs).items()} | {"workspace": plan.workspace}
+        steps = [self._step(step, cast(Device, device), sizes) for step in plan.steps]
+
+        def compile() -> None:
+            for step in steps:
+                if isinstance(step, _Launching):
+                    check_arguments(step.program.kernel, step.arguments, step.kernel.parameters)
+
+        def run(buffers: Buffers, sanitize: bool) -> None:
+            for step in steps:
+                step.run(buffers, sanitize)
+            device.wait()
+
+        return Execution(run, plan.workspace, compile)
+
+    def _step(self, step: Launch | Zero, device: Device, sizes: Mapping[str, int]) -> "_Launching | _Zeroing":
+        if isinstance(step, Zero):
+            _check_buffer(step.buffer, 0, sizes)
+            return _Zeroing(device, step.buffer)
+        arguments = [pack(value) for value in step.args]
+        for argument in arguments:
+            for _, buffer in argument.pointers:
+                _check_buffer(buffer.name, buffer.offset, sizes)
+        grid, block = _dim3("grid", step.grid), _dim3("block", step.block)
+        return _Launching(device, self.program(step), grid, block, operator.index(step.shared), arguments)
+
+
+@dataclass
+class _Launching:
+    device: Device
+    program: Program
+    grid: Dim3
+    block: Dim3
+    shared: int
+    arguments: list[Argument]
+
+    @cached_property
+    def kernel(self) -> Kernel:
+        return self.device.compile(self.program)
+
+    def run(self, buffers: Buffers, sanitize: bool) -> None:
+        addresses = {"workspace": 0} | {name: buffer.ptr for name, buffer in buffers.items()}
+        watch = [Region(name, buffer.ptr, buffer.nbytes) for name, buffer in buffers.items()] if sanitize else None
+        values = [argument.bind(addresses) for argument in self.arguments]
+        self.device.launch(self.kernel, self.grid, self.block, self.shared, values, watch)
+
+
+@dataclass
+class _Zeroing:
+    device: Device
+    name: str
+
+    def run(self, buffers: Buffers, sanitize: bool) -> None:
+        buffer = buffers.get(self.name)
+        if buffer is None or not buffer.nbytes:
+            return
+        if buffer.tensor is None or buffer.tensor.span == buffer.tensor.elements:
+            self.device.fill(buffer.ptr, 0, buffer.nbytes)
+        else:  # the gaps must keep what they hold
+            memory = self.device.read(buffer.ptr, buffer.nbytes)
+            buffer.tensor.grouped_view(memory)[...] = 0
+            self.device.write(buffer.ptr, memory)
+
+
+def _check_buffer(name: str, offset: int, sizes: Mapping[str, int]) -> None:
+    if name not in sizes:
+        raise EngineError(f"{unknown('buffer', name, sizes)} (this problem has {', '.join(sizes)})")
+    if not 0 <= offset <= sizes[name]:
+        raise KernelFault("error", f"Buffer({name!r}, {offset}) points outside its {sizes[name]:,} bytes")
+
+
+def _dim3(what: str, value: Any) -> Dim3:
+    try:
+        sizes = [operator.index(size) for size in (value if isinstance(value, list | tuple) else [value])]
+    except TypeError:
+        sizes = []
+    if not 1 <= len(sizes) <= 3:
+        raise EngineError(f"{what} is one to three whole numbers, not {value!r}")
+    if min(sizes) < 1:
+        raise KernelFault("error", f"the launch is refused: its {what}, {value}, is empty")
+    x, y, z = (*sizes, 1, 1)[:3]
+    return x, y, z
+
+
+def _listed(value: Any) -> tuple[Any, ...]:
+    return (value,) if isinstance(value, str | Path) else tuple(value or ())
+
+
+def _defines(defines: Mapping[str, Any] | Sequence[str]) -> tuple[tuple[str, str], ...]:
+    if not isinstance(defines, Mapping):
+        defines = dict(word.split("=", 1) if "=" in word else (word, None) for word in _listed(defines))
+    spelled = {name: 1 if value is None else value for name, value in defines.items()}
+    return tuple((name, str(int(value) if isinstance(value, bool) else value)) for name, value in spelled.items())
+
+
+def _read_source(path: Path) -> str | bytes:
+    try:
+        return _decoded(path, path.stat().st_mtime_ns)
+    except OSError as error:
+        raise EngineError(f"cannot read the kernel's source {path}: {error.strerror}") from None
+
+
+@lru_cache(maxsize=64)
+def _decoded(path: Path, modified: int) -> str | bytes:
+    data = path.read_bytes()
+    return data if data.startswith(_CODE_OBJECT_MAGIC) else data.decode("utf-8-sig", errors="replace")

@@ -1,0 +1,25 @@
+"""The engine for compiled libraries, which work on the device's buffers."""
+
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from conformance.devices.protocol import Memory
+from conformance.engines.engine import Buffers, Engine, Execution, call
+from conformance.problem import Problem
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class DeviceEngine(Engine):
+    workspace: int | Callable[..., int] = 0
+
+    def prepare(self, p: Problem, device: Memory, variant: Any) -> Execution:
+        context = {"device": device.info, "variant": variant}
+
+        def run(buffers: Buffers, sanitize: bool) -> None:
+            call(self.function, p, buffers, device.stream, **context)
+            device.wait()
+
+        workspace = call(self.workspace, p, **context) if callable(self.workspace) else self.workspace
+        return Execution(run, operator.index(workspace))

@@ -1,0 +1,107 @@
+"""Finds engines: by registered name, by `file.py:name`, by stable id, or by direction and signature."""
+
+import importlib.util
+import sys
+import traceback
+import zlib
+from dataclasses import replace
+from functools import cache
+from importlib import import_module
+from importlib.metadata import entry_points
+from pathlib import Path
+from types import ModuleType
+
+from conformance.engines.engine import Engine
+from conformance.errors import EngineError, InputError, unknown
+from conformance.problem import Signature
+
+DEFAULT_ENGINES = ("naive", "tiled")
+BUNDLED = {name: f"conformance.engines.bundled.{name}:{name}" for name in ("naive", "tiled", "mma", "winograd")}
+LIBRARIES = {
+    "torch": "conformance.engines.libraries.pytorch:torch_cpu",
+    "torch-gpu": "conformance.engines.libraries.pytorch:torch_gpu",
+    "onnxruntime": "conformance.engines.libraries.onnxruntime:onnxruntime",
+    "cudnn": "conformance.engines.libraries.cudnn:cudnn",
+    "miopen": "conformance.engines.libraries.miopen:miopen",
+    "hipdnn": "conformance.engines.libraries.hipdnn:hipdnn",
+}
+
+
+@cache
+def registered() -> dict[str, str]:
+    """From name to `module:attribute`. A package cannot take a name of ours."""
+    ours = BUNDLED | LIBRARIES
+    return ours | {entry.name: entry.value for entry in entry_points(group="conformance.engines")} | ours
+
+
+def stable_id(name: str) -> int:
+    """Depends on the name alone, so it is the same on every machine and in every release."""
+    return zlib.crc32(name.encode()) >> 1
+
+
+def find_engine(spec: str) -> Engine:
+    """`spec` is a registered name or `path/to/file.py:name`; a file with one engine needs no name."""
+    file, _, name = spec.partition(".py:")
+    if name or spec.endswith(".py"):
+        return replace(_engine_in(_load_file(Path(f"{file}.py" if name else spec).absolute()), name, spec), spec=spec)
+    if spec not in registered():
+        raise InputError(f"{unknown('engine', spec, registered())} (or give path/to/file.py:name)")
+    module, _, name = registered()[spec].partition(":")
+    try:
+        loaded = import_module(module)
+    except Exception as error:
+        raise EngineError(f"the engine {spec} does not load: {describe_exception(error)}") from None
+    return replace(_engine_in(loaded, name, spec), name=spec, spec=spec)
+
+
+def engines_for(direction: str, signature: str) -> list[Engine]:
+    """The registered engines that declare this direction and signature. Having none is an error."""
+    wanted = Signature.parse(signature, direction)
+    found = [engine for engine in map(find_engine, registered()) if (direction, wanted) in engine.scope.signatures]
+    if not found:
+        raise InputError(f"no engine is registered for {direction} with the signature {'/'.join(map(str, wanted))}")
+    return found
+
+
+def describe_exception(error: BaseException, file: Path | None = None) -> str:
+    """One line, with the place: the deepest frame in `file`, or else the deepest of all."""
+    if isinstance(error, SyntaxError):
+        return f"{error.filename}:{error.lineno}: SyntaxError: {error.msg}"
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith("<frozen")]
+    frames = [frame for frame in frames if Path(frame.filename).absolute() == file] or frames
+    what = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+    return f"{frames[-1].filename}:{frames[-1].lineno}: {what}" if frames else what
+
+
+def _engine_in(module: ModuleType, name: str, spec: str) -> Engine:
+    engines = {key: value for key, value in vars(module).items() if isinstance(value, Engine)}
+    named = [engine for key, engine in engines.items() if name in (key, engine.name, "")]
+    if name in engines or len(named) == 1:
+        return engines.get(name, named[0])
+    if hasattr(module, name) or not engines:
+        hint = "decorate it with conformance.hip_engine, device_engine or array_engine"
+        raise EngineError(f"{spec} is no engine; {hint}")
+    problem = unknown("engine", name, engines) if name else f"name one of {', '.join(engines)} after a colon"
+    raise EngineError(f"{spec}: {problem}")
+
+
+def _load_file(path: Path) -> ModuleType:
+    if not path.is_file():
+        raise EngineError(f"there is no engine file {path}")
+    return _run_file(path, path.stat().st_mtime_ns)
+
+
+@cache
+def _run_file(path: Path, modified: int) -> ModuleType:
+    """As for a script, the file's folder comes first among those searched for imports."""
+    name = f"_conformance_engine_{zlib.crc32(bytes(path)):x}"
+    spec = importlib.util.spec_from_file_location(name, path)
+    assert spec
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    sys.path.insert(0, str(path.parent))
+    try:
+        # Python's own cache of bytecode misses an edit that keeps the size within one second.
+        exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
+    except (Exception, SystemExit) as error:
+        raise EngineError(f"the engine file does not load: {describe_exception(error, path)}") from None
+    return module
