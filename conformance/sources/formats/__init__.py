@@ -1,0 +1,1 @@
+"""Other tools' ways to write a convolution, one module each."""

@@ -1,0 +1,50 @@
+"""What every source yields, and the limits that they share."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+from conformance.errors import InputError
+from conformance.problem import Problem
+
+MOST_PROBLEMS = 1_000_000
+MOST_BYTES = 64 * 2**20
+
+
+class Place(NamedTuple):
+    origin: str  # a file's name, or words that stand for one
+    line: int = 0  # from 1; 0 where there are no lines
+
+    def __str__(self) -> str:
+        return f"{self.origin}:{self.line}" if self.line else self.origin
+
+    def error(self, message: object) -> InputError:
+        return InputError(f"{self}: {message}")
+
+
+class Note(NamedTuple):
+    """Something in the input that did not become a problem, or not as it was written."""
+
+    place: Place
+    text: str
+
+
+Source = Iterable[Problem | Note]  # may be iterated again, with the same result
+
+
+def read_file(path: Path, most_bytes: int = MOST_BYTES) -> str:
+    try:
+        with path.open("rb") as stream:
+            return read_stream(stream, str(path), most_bytes)
+    except OSError as error:
+        raise Place(str(path)).error(error.strerror) from None
+
+
+def read_stream(stream: BinaryIO, origin: str, most_bytes: int = MOST_BYTES) -> str:
+    """The text, with every line ended by a line feed alone."""
+    data = stream.read(most_bytes + 1)
+    if len(data) > most_bytes:
+        raise Place(origin).error(f"larger than the limit of {most_bytes >> 20} MiB; split it, or filter it with grep")
+    if b"\0" in data[:1024]:
+        raise Place(origin).error("not UTF-8 text; if it is UTF-16, save it as UTF-8")
+    return data.decode("utf-8-sig", errors="replace").replace("\r\n", "\n").replace("\r", "\n")
