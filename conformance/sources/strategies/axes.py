@@ -1,0 +1,142 @@
+"""The spatial axes. Each is drawn as that of an ordinary convolution; a transposed one exchanges its two ends."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from conformance.problem.keys import same_padding
+from conformance.sources.strategies.choices import Choices, table, weighted
+from conformance.sources.strategies.counts import EXTENTS, Room
+
+_FILTERS = table((18, (1,)), (17, (2,)), (27, (3,)), (27, range(4, 8)), (8, range(8, 18)), (3, range(18, 34)))
+_STEPS = weighted((4, 1), (8, 2), (4, 3), (2, 4), (1, 5), (1, 7), (1, 8))
+
+
+class Style(NamedTuple):
+    """What a problem uses at all. A special-case kernel is chosen only when every axis does without something."""
+
+    pointwise: bool
+    strided: bool
+    dilated: bool
+    padded: bool
+    uneven: bool
+
+
+@dataclass(frozen=True)
+class Window:
+    filter: int = 1
+    stride: int = 1
+    dilation: int = 1
+    before: int = 0
+    after: int = 0
+
+    @property
+    def reach(self) -> int:
+        return (self.filter - 1) * self.dilation + 1
+
+    @property
+    def least_size(self) -> int:
+        return max(self.size_for(1), 1)
+
+    def size_for(self, out: int) -> int:
+        """The smallest input with so many outputs, which is below 1 where the padding alone gives more."""
+        return (out - 1) * self.stride + self.reach - self.before - self.after
+
+    def out_for(self, size: int) -> int:
+        return (size - self.size_for(1)) // self.stride + 1
+
+    def cost(self, size: int) -> int:
+        """This axis's factor in the multiply-adds or in the input's elements, whichever is more."""
+        return max(self.out_for(size) * self.filter, size)
+
+    @property
+    def least_cost(self) -> int:
+        return self.cost(self.least_size)
+
+
+def draw_windows(choose: Choices, room: Room, rank: int, pins: Mapping[str, Any]) -> list[Window]:
+    """Takes from the room what each window costs on its smallest input."""
+    style = Style(choose.one_in(8), choose.one_in(2), choose.one_in(3), not choose.one_in(3), choose.one_in(3))
+    axes = [{key: pin[axis] if isinstance(pin, tuple) else pin for key, pin in pins.items()} for axis in range(rank)]
+    if choose.one_in(4) and all(axis == axes[0] for axis in axes):
+        return [_affordable_window(choose, room, style, axes[0], times=rank)] * rank
+    order = choose.shuffled(range(rank))
+    windows = {axis: _affordable_window(choose, room, style, axes[axis]) for axis in order}
+    return [windows[axis] for axis in range(rank)]
+
+
+def _affordable_window(choose: Choices, room: Room, style: Style, pins: Mapping[str, Any], times: int = 1) -> Window:
+    most = room.most(times)
+    window = _window(choose, style, pins, most)
+    if window.least_cost > most * pins.get("filter", 1):
+        window = _window(choose, style._replace(dilated=False, padded=False), pins, most)
+    room.take((window.least_cost // pins.get("filter", 1)) ** times)
+    return window
+
+
+def _window(choose: Choices, style: Style, pins: Mapping[str, Any], most: int) -> Window:
+    widest = 1 if style.pointwise else min(most, pins.get("size", most))
+    filter = pins.get("filter") or choose.pick_up_to(widest, _FILTERS)
+    stride = pins.get("stride") or (_stride(choose, filter) if style.strided else 1)
+    dilation = pins.get("dilation") or (choose.pick(_STEPS) if style.dilated else 1)
+    reach = Window(filter, stride, dilation).reach
+    if pins.get("pad") == "same":
+        return Window(filter, stride, dilation, (reach - 1) // 2, reach // 2)
+    before = pins.get("pad", "any")
+    is_free = before == "any"
+    if isinstance(before, str):
+        before = _pad(choose, reach) if style.padded else 0
+    after = _pad(choose, reach) if is_free and style.padded and style.uneven else before
+    return Window(filter, stride, dilation, before, pins.get("pad_after", after))
+
+
+def _stride(choose: Choices, filter: int) -> int:
+    return filter + choose.below(2) if choose.one_in(6) else choose.pick(_STEPS)
+
+
+def _pad(choose: Choices, reach: int) -> int:
+    """None, the usual amounts, and so much that whole windows see only padding."""
+    within, past = choose.below(reach), reach + choose.below(8)
+    return choose.pick((0, 1, reach // 2, reach // 2, within, within, reach - 1, reach, past))
+
+
+def draw_size(choose: Choices, room: Room, window: Window, times: int = 1) -> int:
+    """An input extent that suits the window, for so many axes."""
+    most = room.most(times) * window.least_cost
+    count = choose.pick_up_to(most // max(window.filter, window.stride), EXTENTS)
+    remainder = choose.below(window.stride)
+    small = (window.least_size + remainder, window.filter, window.reach)
+    wish = choose.pick((1, *small, *[max(count, window.least_size)] * 5, *[window.size_for(count) + remainder] * 7))
+    size = wish if wish >= window.least_size and window.cost(wish) <= most else window.least_size
+    room.take((-(-window.cost(size) // window.least_cost)) ** times)
+    return size
+
+
+def geometry(
+    choose: Choices, windows: list[Window], sizes: list[int], transposed: bool, pins: Mapping[str, Any]
+) -> dict[str, Any]:
+    """The fields of a problem with these axes."""
+    filter, stride, dilation, before, after = zip(*(vars(window).values() for window in windows), strict=True)
+    size, output_pad = tuple(sizes), None
+    if transposed:
+        size = tuple(window.out_for(size) for window, size in zip(windows, sizes, strict=True))
+        output_pad = tuple(_output_pad(choose, window, size) for window, size in zip(windows, sizes, strict=True))
+    size = pins.get("size", size)
+    if pins.get("pad") == "same":
+        before, after = same_padding(size, filter, stride, dilation, output_pad)
+    return {
+        "size": size,
+        "filter": filter,
+        "stride": stride,
+        "dilation": dilation,
+        "pad_before": before,
+        "pad_after": pins.get("pad_after", after),
+        "transposed": transposed,
+        "output_pad": output_pad or (),
+    }
+
+
+def _output_pad(choose: Choices, window: Window, size: int) -> int:
+    """The remainder that the stride leaves. A dilation allows more."""
+    remainder = (size - window.size_for(1)) % window.stride
+    return choose.between(remainder, window.dilation - 1) if window.dilation > window.stride else remainder

@@ -1,0 +1,78 @@
+"""What can be said of a problem in a few words. Counting these shows what was drawn, and what failures share."""
+
+import math
+from collections.abc import Callable
+from operator import eq, ge, gt
+
+from conformance.problem import Problem, Shape
+from conformance.sources.strategies.counts import LAUNCH_LIMITS, TILES
+
+
+def reach(p: Problem) -> Shape:
+    return tuple((taps - 1) * step + 1 for taps, step in zip(p.filter, p.dilation, strict=True))
+
+
+def pad(p: Problem) -> Shape:
+    return tuple(map(max, p.pad_before, p.pad_after))
+
+
+def _has_remainder(p: Problem) -> bool:
+    axes = zip(p.size, p.pad_before, p.pad_after, reach(p), p.stride, strict=True)
+    return not p.transposed and any((size + before + after - span) % step for size, before, after, span, step in axes)
+
+
+def _differs(values: Shape) -> bool:
+    return min(values) != max(values)
+
+
+_BESIDE_A_TILE = frozenset(tile + step for tile in TILES[1:] for step in (-1, 1))
+
+# A comparison of two per-axis values holds if it does on some axis.
+TRAITS: dict[str, Callable[[Problem], bool]] = {
+    "channels first": lambda p: all(name.endswith("nchw") for name in p.layout),
+    "channels last": lambda p: all(name.endswith("nhwc") for name in p.layout),
+    "mixed layouts": lambda p: len({name.removeprefix("g") for name in p.layout}) > 1,
+    "groups outermost": lambda p: p.layout.x.startswith("g") or p.layout.y.startswith("g"),
+    "n > 1": lambda p: p.n > 1,
+    "groups > 1": lambda p: p.groups > 1,
+    "depthwise": lambda p: p.groups == p.c == p.k > 1,
+    "a channel multiplier": lambda p: 1 < p.groups == p.c < p.k,
+    "stride > 1": lambda p: max(p.stride) > 1,
+    "dilation > 1": lambda p: max(p.dilation) > 1,
+    "padding": lambda p: any(p.pad_before) or any(p.pad_after),
+    "uneven padding": lambda p: p.pad_before != p.pad_after,
+    "a 1x1 filter": lambda p: max(p.filter) == 1,
+    "a transposed convolution": lambda p: p.transposed,
+    "output padding": lambda p: any(p.output_pad),
+    "a flipped filter": lambda p: p.flipped,
+    "a strided view": lambda p: bool(p.x_strides or p.w_strides or p.y_strides),
+    "an offset pointer": lambda p: any(p.offsets),
+    "post-ops": lambda p: bool(p.post_ops),
+    "a linked graph": lambda p: p.link is not None,
+    "unequal sizes": lambda p: _differs(p.size),
+    "unequal filter sides": lambda p: _differs(p.filter),
+    "unequal strides": lambda p: _differs(p.stride),
+    "unequal dilations": lambda p: _differs(p.dilation),
+    "unequal pads": lambda p: _differs(p.pad_before),
+    "c = k": lambda p: p.c == p.k,
+    "pad >= filter": lambda p: any(map(ge, pad(p), p.filter)),
+    "pad >= dilated filter": lambda p: any(map(ge, pad(p), reach(p))),
+    "pad > size": lambda p: any(map(gt, pad(p), p.size)),
+    "filter > size": lambda p: any(map(gt, p.filter, p.size)),
+    "dilated filter > size": lambda p: any(map(gt, reach(p), p.size)),
+    "filter = size": lambda p: p.filter == p.size,
+    "filter = stride": lambda p: p.filter == p.stride and max(p.filter) > 1,
+    "stride > filter": lambda p: any(map(gt, p.stride, p.filter)),
+    "a remainder under the stride": _has_remainder,
+    "an output extent of 1": lambda p: 1 in p.out,
+    "out = size": lambda p: all(map(eq, p.out, p.size)),
+    "channels one off a tile": lambda p: p.c // p.groups in _BESIDE_A_TILE or p.k // p.groups in _BESIDE_A_TILE,
+    "channels in whole vectors of 8": lambda p: p.c // p.groups % 8 == p.k // p.groups % 8 == 0,
+    "pixels one off a tile": lambda p: p.out[-1] in _BESIDE_A_TILE or math.prod(p.out) in _BESIDE_A_TILE,
+    "an axis of 65,535 or more": lambda p: max(p.n, p.c, p.k, *p.size) >= LAUNCH_LIMITS[0],
+}
+
+
+def traits_of(p: Problem) -> list[str]:
+    """The problem's direction, signature and rank, and the names of the TRAITS that it has."""
+    return [p.direction, str(p.signature), f"rank {p.rank}", *(name for name, holds in TRAITS.items() if holds(p))]
