@@ -1,0 +1,178 @@
+"""cuDNN through its frontend. Every plan that its heuristics offer is a variant."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache, lru_cache
+from typing import Any
+
+from conformance.engines import device_engine
+from conformance.engines.engine import Buffers
+from conformance.engines.libraries.library import Call, Library
+from conformance.errors import Unsupported
+from conformance.problem import DIRECTIONS, Problem, Step, Tensor
+from conformance.problem.types import FP32
+
+CUDNN = Library("cuDNN's frontend", calls="cudnn", extra="cudnn")
+_ALIGNMENT = 16  # bytes, which the frontend promises the library for every tensor
+_TYPES = {
+    "fp64": "DOUBLE",
+    "fp32": "FLOAT",
+    "tf32": "FLOAT",
+    "fp16": "HALF",
+    "bf16": "BFLOAT16",
+    "fp8e4m3": "FP8_E4M3",
+    "fp8e5m2": "FP8_E5M2",
+    "int32": "INT32",
+    "int8": "INT8",
+    "uint8": "UINT8",
+}
+_SIGNATURES = [
+    *("fp32", "tf32", "fp16", "bf16", "fp64", "fp16/fp16/fp16/fp16", "fp16/fp32", "bf16/fp32"),
+    *("int8", "int8/int32", "int8/fp32", "uint8/int8/int8/int32", "uint8/int8/fp32/int32"),
+    *(f"{fp8}/{output}" for fp8 in ("fp8e4m3", "fp8e5m2") for output in (fp8, "fp16", "bf16", "fp32")),
+]
+# Each post-op's operation, and the names of its numbers there.
+_POST_OPS = {
+    "bias": ("add",),
+    "scale": ("mul",),
+    "sum": ("add",),
+    "relu": ("relu",),
+    "leaky_relu": ("relu", "negative_slope"),
+    "clip": ("relu", "lower_clip", "upper_clip"),
+    "sigmoid": ("sigmoid",),
+    "tanh": ("tanh",),
+    "silu": ("swish",),
+    "gelu": ("gelu",),
+    "gelu_tanh": ("gelu_approx_tanh",),
+    "add": ("add",),
+    "mul": ("mul",),
+    "min": ("min",),
+    "max": ("max",),
+}
+# The liberties that cuDNN itself declares for a plan, in its numerical notes.
+_CONTRACTS = {"FFT": "transform", "WINOGRAD": "transform", "REDUCED_PRECISION_REDUCTION": "narrow-partials"}
+
+
+def call_for(p: Problem, variant: str) -> Call:
+    return Call(CUDNN, "run_plan", {"plan": variant, **_description(p)})
+
+
+def _description(p: Problem) -> dict[str, Any]:
+    """fp32 on tensor cores is TF32, so those plans are barred unless the signature asks for it."""
+    is_strict_fp32 = p.signature.accumulator == FP32 == p.inputs[p.operand_names[0]].type
+    return {
+        "tensors": {name: _tensor(tensor) for name, tensor in (p.inputs | p.outputs).items()},
+        "nodes": [_convolution(p), *map(_post_op, p.steps)],
+        "output": p.output_name,
+        "compute": _TYPES[p.signature.accumulator.name],
+        "barred": ["DOWN_CONVERT_INPUTS", *["TENSOR_CORE"] * is_strict_fp32],
+    }
+
+
+def _tensor(tensor: Tensor) -> tuple[str, list[int], list[int]]:
+    """cuDNN's 1D convolution is a 2D one of height 1."""
+    if tensor.offset * tensor.type.nbytes % _ALIGNMENT:
+        raise Unsupported(f"cuDNN's frontend needs pointers aligned to {_ALIGNMENT} bytes")
+    shape, strides = list(tensor.shape), list(tensor.strides)
+    if len(shape) == 3:
+        strides.insert(2, shape[2] * strides[2])
+        shape.insert(2, 1)
+    return _TYPES[tensor.type.name], shape, strides
+
+
+def _convolution(p: Problem) -> tuple[str, list[str | None], dict[str, Any]]:
+    if p.direction == "bgrad":
+        return "reduction", ["dy"], {"mode": "ADD"}
+    conv, height = p.plain, p.rank == 1
+    window = {
+        "pre_padding": [0] * height + list(p.pad_before),
+        "post_padding": [0] * height + list(p.pad_after),
+        "stride": [1] * height + list(p.stride),
+        "dilation": [1] * height + list(p.dilation),
+        "convolution_mode": "CONVOLUTION" if p.flipped else "CROSS_CORRELATION",
+    }
+    if conv.direction == "fwd":
+        return "conv_fprop", [conv.x_name, conv.w_name], window
+    if conv.direction == "dgrad":
+        return "conv_dgrad", [conv.y_name, conv.w_name], window
+    return "conv_wgrad", [conv.x_name, conv.y_name], window
+
+
+def _post_op(step: Step) -> tuple[str, list[str], dict[str, Any]]:
+    if step.op.kind == "sum" and step.op.parameters != (1.0,):
+        raise Unsupported("the adapter adds the output's old value only with the factor 1")
+    operation, *names = _POST_OPS[step.op.kind]
+    return operation, [step.operand] if step.operand else [], dict(zip(names, step.op.parameters, strict=False))
+
+
+@contextmanager
+def _refusals() -> Iterator[None]:
+    """The frontend has one exception for a refusal, and passes on the library's status in the text of others."""
+    try:
+        yield
+    except CUDNN.load().cudnn.cudnnGraphNotSupportedError as error:
+        raise Unsupported(str(error).strip()) from error
+    except RuntimeError as error:
+        if re.search("CUDNN_STATUS_(NOT_SUPPORTED|BAD_PARAM)", str(error)):
+            raise Unsupported(str(error).strip()) from error
+        raise
+
+
+@cache
+def _handle() -> Any:
+    return CUDNN.load().cudnn.create_handle()
+
+
+@lru_cache(maxsize=len(_CONTRACTS) + 1)
+def _graph(p: Problem, note: str | None = None) -> Any:
+    """With a numerical note, the graph builds only the plans that carry it."""
+    with _refusals():
+        graph = CUDNN.load().Graph(_handle(), **_description(p))
+    if note:
+        graph.graph.select_numeric_notes([getattr(CUDNN.load().cudnn.numerical_note, note)])
+    return graph
+
+
+def _plans(p: Problem) -> list[str]:
+    return list(dict.fromkeys(_graph(p).plans))
+
+
+def _build(p: Problem, variant: str, note: str | None = None) -> int:
+    graph = _graph(p, note)
+    with _refusals():
+        try:
+            return graph.build(variant)
+        except ValueError as error:  # how newer frontends refuse a barred plan
+            raise Unsupported(str(error)) from error
+
+
+def _has_note(p: Problem, variant: str, note: str) -> bool:
+    """The frontend filters plans by their notes, but does not tell them."""
+    try:
+        _build(p, variant, note)
+    except Unsupported:
+        return False
+    return True
+
+
+def _contracts(p: Problem, variant: str) -> list[str]:
+    return [contract for note, contract in _CONTRACTS.items() if _has_note(p, variant, note)]
+
+
+@device_engine(
+    direction=DIRECTIONS,
+    signature=_SIGNATURES,
+    layout="mixed",
+    rank=[1, 2, 3],
+    features=["strided", "offset", "transposed", "flipped", "post-ops"],
+    devices=["cuda"],
+    variants=_plans,
+    workspace=_build,
+    contracts=_contracts,
+    version=CUDNN.version,
+)
+def cudnn(p: Problem, buffers: Buffers, stream: int, variant: str) -> None:
+    CUDNN.load().cudnn.set_stream(_handle(), stream)
+    with _refusals():
+        _graph(p).execute(variant, {name: buffer.ptr for name, buffer in buffers.items()}, buffers["workspace"].ptr)

@@ -1,0 +1,111 @@
+"""ONNX Runtime on the CPU. A problem becomes a model in ONNX's text form."""
+
+from typing import Any
+
+from numpy.typing import NDArray
+
+from conformance.engines import array_engine
+from conformance.engines.libraries.library import Call, Library
+from conformance.errors import Unsupported
+from conformance.problem import Problem, Step
+from conformance.problem.types import FP32, INT32
+
+ONNX_RUNTIME = Library("ONNX Runtime", calls="onnxruntime", extra="onnxruntime")
+_TYPES = {"fp32": "float", "fp16": "float16", "int8": "int8", "uint8": "uint8", "int32": "int32"}
+_CONV_INTEGER = [f"{x}/{w}/int32/int32" for x in ("uint8", "int8") for w in ("uint8", "int8")]
+_QLINEAR_CONV = ["uint8", "int8", "uint8/int8/uint8/int32"]
+# {0} and {1} are the post-op's numbers.
+_POST_OPS = {
+    "bias": "Add({value}, {operand})",
+    "scale": "Mul({value}, {operand})",
+    "relu": "Relu({value})",
+    "leaky_relu": "LeakyRelu<alpha = {0}>({value})",
+    "clip": "Clip({value}, {value}_low, {value}_high)",
+    "sigmoid": "Sigmoid({value})",
+    "tanh": "Tanh({value})",
+    "silu": "Mul({value}, {value}_sigmoid)",
+    "gelu": "Gelu({value})",
+    "gelu_tanh": 'Gelu<approximate = "tanh">({value})',
+    "add": "Add({value}, {operand})",
+    "mul": "Mul({value}, {operand})",
+    "min": "Min({value}, {operand})",
+    "max": "Max({value}, {operand})",
+}
+_HELPER_NODES = {
+    "clip": ["{value}_low = Constant<value_float = {0}>()", "{value}_high = Constant<value_float = {1}>()"],
+    "silu": ["{value}_sigmoid = Sigmoid({value})"],
+}
+
+
+def call_for(p: Problem) -> Call:
+    has_bias = bool(p.post_ops) and p.post_ops[0].kind == "bias"
+    steps = p.steps[has_bias:]
+    if any(op.type for op in p.post_ops) or (steps and p.output.type != FP32) or (has_bias and p.x.type.is_integer):
+        raise Unsupported("ONNX rounds between nodes: fp32 takes post-ops of its own type, and fp16 only a bias")
+    values = [*(f"v{index}" for index in range(len(steps))), p.output_name]
+    nodes = _convolution(p, values[0], has_bias)
+    for step, value, result in zip(steps, values, values[1:], strict=False):
+        nodes += _post_op(step, value, result)
+    constants = ["w", *(step.operand for step in p.steps if step.operand and step.op.kind in ("bias", "scale"))]
+    inputs = ", ".join(_declare(p, name) for name in p.inputs if name not in constants)
+    header = ['<ir_version: 9, opset_import: ["": 20]>', f"conv ({inputs}) => ({_declare(p, p.output_name)}) {{"]
+    text = "\n".join([*header, *(f"  {node}" for node in nodes), "}"])
+    return Call(ONNX_RUNTIME, "run_model", {"text": text, "constants": constants})
+
+
+def _declare(p: Problem, name: str) -> str:
+    tensor = (p.inputs | p.outputs)[name]
+    return f"{_TYPES[tensor.type.name]}{list(tensor.shape)} {name}"
+
+
+def _convolution(p: Problem, result: str, has_bias: bool) -> list[str]:
+    """The data gradient of a convolution is a ConvTranspose, and that of a transposed one is a Conv."""
+    source, operands = p.operand_names[0], ", ".join([*p.operand_names, *["bias"] * has_bias])
+    window = f"group = {p.groups}, strides = {list(p.stride)}, dilations = {list(p.dilation)}"
+    window += f", pads = {[*p.pad_before, *p.pad_after]}"
+    if p.plain.direction == "dgrad":
+        if p.x.type.is_integer:
+            raise Unsupported("ConvTranspose takes no integers")
+        return [f"{result} = ConvTranspose<{window}, output_padding = {_output_padding(p)}>({operands})"]
+    if any(pad >= stride for pad, stride in zip(p.output_pad, p.stride, strict=True)):
+        raise Unsupported("with an output padding as long as the stride, a Conv's output is larger than dx")
+    if not p.x.type.is_integer:
+        return [f"{result} = Conv<{window}>({operands})"]
+    if p.direction != "fwd":
+        raise Unsupported("integers are for the forward pass")
+    if p.output.type == INT32:
+        return [f"{result} = ConvInteger<{window}>({operands})"]
+    zeros = [f"{role}0 = Constant<value = {_TYPES[getattr(p, role).type.name]} {{0}}>()" for role in "xwy"]
+    node = f"{result} = QLinearConv<{window}>({source}, one, x0, w, one, w0, one, y0)"
+    return ["one = Constant<value_float = 1.0>()", *zeros, node]
+
+
+def _output_padding(p: Problem) -> list[int]:
+    if p.transposed:
+        return list(p.output_pad)
+    axes = zip(p.size, p.filter, p.stride, p.dilation, p.pad_before, p.pad_after, strict=True)
+    return [
+        (size + before + after - (taps - 1) * step - 1) % stride for size, taps, stride, step, before, after in axes
+    ]
+
+
+def _post_op(step: Step, value: str, result: str) -> list[str]:
+    numbers = [f"{number:#.17g}" for number in step.op.parameters]
+    nodes = [*_HELPER_NODES.get(step.op.kind, ()), f"{result} = {_POST_OPS[step.op.kind]}"]
+    return [node.format(*numbers, value=value, operand=step.operand) for node in nodes]
+
+
+@array_engine(
+    direction=["fwd", "dgrad"],
+    signature=["fp32", "fp16", *_CONV_INTEGER, *_QLINEAR_CONV],
+    rank=[1, 2, 3],
+    features=["offset", "transposed", "post-ops"],
+    only={"post_ops": list(_POST_OPS)},
+    version=ONNX_RUNTIME.version,
+)
+def onnxruntime(p: Problem, out: NDArray[Any], **inputs: NDArray[Any]) -> None:
+    call, errors = call_for(p), ONNX_RUNTIME.load().onnxruntime.capi.onnxruntime_pybind11_state
+    try:
+        call(inputs | {p.output_name: out})
+    except errors.NotImplemented as error:
+        raise Unsupported(str(error)) from error

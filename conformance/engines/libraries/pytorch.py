@@ -1,0 +1,97 @@
+"""PyTorch: on the CPU, and on the GPU, where it calls MIOpen or cuDNN."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from numpy.typing import NDArray
+
+from conformance.devices.protocol import DeviceInfo
+from conformance.engines import array_engine, device_engine
+from conformance.engines.engine import Buffers
+from conformance.engines.libraries.library import Call, Library
+from conformance.errors import Skipped, Unsupported
+from conformance.problem import DIRECTIONS, Problem
+from conformance.problem.keys import same_padding
+from conformance.problem.types import BF16, FP16, TF32
+
+PYTORCH = Library("PyTorch", calls="pytorch", extra="torch")
+_FUNCTIONS = {"fwd": "forward", "dgrad": "input_gradient", "wgrad": "weight_gradient", "bgrad": "bias_gradient"}
+_FLOATS = ["fp32", "bf16", "fp16", "fp64", "tf32"]
+_SCOPE: dict[str, Any] = {
+    "direction": DIRECTIONS,
+    "layout": "mixed",
+    "rank": [1, 2, 3],
+    "features": ["strided", "offset", "transposed", "post-ops"],
+    "only": {"pad": ["even", "same"], "post_ops": "bias"},
+}
+
+
+def call_for(p: Problem) -> Call:
+    if p.post_ops and (p.direction != "fwd" or len(p.post_ops) > 1 or p.post_ops[0].type or p.output.type.is_integer):
+        raise Unsupported("PyTorch adds one bias, of the output's floating type, and only in the forward pass")
+    precision = "tf32" if p.signature.accumulator == TF32 else "ieee"
+    settings: dict[str, Any] = {"precision": precision, "stride": p.stride, "dilation": p.dilation, "groups": p.groups}
+    if p.pad_before != p.pad_after:
+        if not _is_same_padding(p):
+            raise Unsupported("PyTorch pads unevenly only for padding='same': forward, at stride 1")
+        return Call(PYTORCH, "forward_same", settings)
+    settings |= {"padding": p.pad_before, "transposed": p.transposed, "output_padding": p.output_pad}
+    if p.direction == "bgrad":
+        settings |= {"x": (p.x.shape, p.x.strides), "w": (p.w.shape, p.w.strides)}
+    return Call(PYTORCH, _FUNCTIONS[p.direction], settings)
+
+
+def _is_same_padding(p: Problem) -> bool:
+    is_plain = p.direction == "fwd" and not p.transposed and max(p.stride) == 1
+    return is_plain and (p.pad_before, p.pad_after) == same_padding(p.size, p.filter, p.stride, p.dilation)
+
+
+@contextmanager
+def _refusals(torch: Any) -> Iterator[None]:
+    """Any other exception on a valid convolution is the library's failure."""
+    try:
+        yield
+    except NotImplementedError as error:
+        raise Unsupported(str(error)) from error
+    except torch.OutOfMemoryError as error:
+        raise Skipped("PyTorch ran out of memory") from error
+
+
+@array_engine(name="torch", signature=[*_FLOATS, "int32"], version=PYTORCH.version, **_SCOPE)
+def torch_cpu(p: Problem, out: NDArray[Any], **inputs: NDArray[Any]) -> None:
+    call, torch = call_for(p), PYTORCH.load().torch
+    with _refusals(torch):
+        call({name: _as_tensor(torch, array) for name, array in (inputs | {p.output_name: out}).items()})
+
+
+def _as_tensor(torch: Any, array: NDArray[Any]) -> Any:
+    """The same memory. NumPy has no bfloat16 that PyTorch knows, so the bits travel as integers."""
+    return torch.from_numpy(array.view(f"i{array.itemsize}")).view(getattr(torch, array.dtype.name))
+
+
+def _gpu_version() -> str:
+    torch = PYTORCH.load().torch
+    if not torch.cuda.is_available():
+        raise Skipped(f"PyTorch {torch.__version__} sees no GPU; it needs one, and a build for ROCm or CUDA")
+    return f"{torch.__version__} with {'MIOpen' if torch.version.hip else 'cuDNN'} {torch.backends.cudnn.version()}"
+
+
+def _gpu_contracts(p: Problem, device: DeviceInfo) -> list[str]:
+    """PyTorch's notes on numerical accuracy say that MI200 flushes 16-bit subnormals."""
+    return ["flush-subnormals"] if device.architecture.startswith("gfx90a") and p.x.type in (FP16, BF16) else []
+
+
+@device_engine(
+    name="torch-gpu",
+    signature=_FLOATS,
+    devices=["hip", "cuda"],
+    contracts=_gpu_contracts,
+    version=_gpu_version,
+    **_SCOPE,
+)
+def torch_gpu(p: Problem, buffers: Buffers, stream: int, device: DeviceInfo) -> None:
+    call, torch = call_for(p), PYTORCH.load().torch
+    ours = torch.cuda.ExternalStream(stream, device.index) if stream else torch.cuda.default_stream(device.index)
+    with _refusals(torch), torch.cuda.device(device.index), torch.cuda.stream(ours):
+        call({name: torch.from_dlpack(buffers[name]) for name in p.inputs | p.outputs})
