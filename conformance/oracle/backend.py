@@ -1,0 +1,78 @@
+"""The operations that exist twice, in NumPy and in HIP: to fill buffers, to check them, and to screen an output."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+from conformance.devices.buffer import DeviceBuffer
+from conformance.findings import Mismatch
+from conformance.oracle.fills import Fill
+from conformance.oracle.intervals import Bound
+from conformance.problem import PlainConv, Problem
+
+MOST_MISMATCHES = 8
+
+
+class Placed(NamedTuple):
+    """A buffer between its guard bands, and what it holds before a run."""
+
+    buffer: DeviceBuffer
+    start: int  # the address of the band before it
+    stop: int  # the address at which the band after it ends
+    sentinel: int  # the byte in both bands, and in the gaps of a strided view
+    fill: Fill | None  # None where the engine may write: an output or the workspace
+
+
+class Damage(NamedTuple):
+    """What a run changed around or in one buffer."""
+
+    stray_bytes: int = 0  # in the bands and gaps
+    first_stray: int = 0  # the lowest of them, in bytes from buffer.ptr; negative before it
+    changed_elements: int = 0  # whose bits differ from the fill's
+    first_changed: int = 0  # the lowest index, in C order over the grouped shape
+
+
+@dataclass(frozen=True)
+class Sum:
+    """A convolution of buffers that hold their fills. Sums with equal keys are equal, whatever their layouts."""
+
+    conv: PlainConv
+    fills: Mapping[str, Fill]  # by buffer name
+    key: Hashable
+
+
+@dataclass(frozen=True)
+class Screen:
+    """One output to hold against its intervals."""
+
+    output: DeviceBuffer
+    source: Sum | DeviceBuffer  # y; in a linked graph's later steps, the buffer that the step read, with s = 0
+    bound: Bound
+    buffers: Mapping[str, DeviceBuffer]  # the sum's and the stages' operands; an axis of size 1 is broadcast
+    sentinel: int  # the byte that the output's elements held before the run
+
+
+@dataclass(frozen=True)
+class Screening:
+    wrong: int = 0
+    untouched: int = 0  # wrong elements whose every byte is still the sentinel
+    share: float = 0.0  # as `intervals.share`, when the bound has a relative part
+    # The first MOST_MISMATCHES in C order over the grouped shape, with logical indices.
+    # `expected` is rounded to the output's type, and `low` and `high` are the accepted values.
+    mismatches: tuple[Mismatch, ...] = ()
+
+
+class Backend(Protocol):
+    def scratch_bytes(self, problem: Problem) -> int:
+        """The memory that it needs beyond the engine's buffers."""
+
+    def fill(self, buffer: DeviceBuffer, fill: Fill) -> None:
+        """Writes the elements, and leaves the gaps alone."""
+
+    def check(self, placed: Sequence[Placed]) -> list[Damage]: ...
+
+    def screen(self, screen: Screen) -> Screening:
+        """Convolves in float64, unless it has kept this sum, and judges every element."""
+
+    def close(self) -> None:
+        """Frees its memory."""

@@ -1,0 +1,133 @@
+"""Fills: records that give each element of a tensor its value, and what they mean in NumPy.
+
+Elements are counted in C order over the grouped shape (group, outer, channel, pixels...), so that the data is the same
+in every layout. One of outer and channel is summed over: its coordinate is `j`, and the other one together with the
+group is `free` = group * its extent + its coordinate. An element's `position` in the sum is j * pixels + pixel.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from conformance.problem import Shape, Tensor
+
+PATTERNS = ("random", "signs", "cycle")
+CYCLE = (2, 2, -1, -2, -1)
+_CHUNK = 1 << 15  # elements hashed at a time, so that the temporaries stay in the cache
+
+Indices = NDArray[np.uint64]
+
+
+class Keep(NamedTuple):
+    """Which positions are not zero: from `start` up to `stop`, one in each stratum of `width`.
+
+    In the stratum that begins at position p it is p + (hashed(~key, free * positions + p) >> 32) * width >> 32.
+    """
+
+    start: int
+    stop: int
+    width: int = 1
+
+
+@dataclass(frozen=True)
+class Fill:
+    """With h = hashed(key, index), and sign(k, i) = -1 where `signed` and hashed(k, i) is odd, else 1:
+
+    random   sign(key, index) * (low + step * floor((h >> 11) * 2^-53 * count))
+    signs    sign(shared_key, j) * sign(key, free) * low
+    cycle    sign(shared_key, j) * CYCLE[(j + the pixel's coordinates summed + hashed(key, free) % 5) % 5] * low
+
+    The float64 value is converted to the tensor's type, through fp32 for the narrower floats.
+    """
+
+    key: int
+    low: float
+    step: float = 0.0
+    count: int = 1
+    signed: bool = True
+    pattern: str = "random"
+    shared_key: int = 0
+    summed_axis: int = 1  # of the grouped shape: 1 or 2
+    keep: Keep | None = None
+    planted: tuple[int, float] | None = None  # an index, and the value that replaces its own
+
+    def times(self, factor: float) -> "Fill":
+        return replace(self, low=self.low * factor, step=self.step * factor)
+
+
+def hashed(key: int, index: Indices) -> Indices:
+    """SplitMix64's output function on key + index * its increment, modulo 2^64."""
+    h = index * np.uint64(0x9E3779B97F4A7C15)
+    h += np.uint64(key % 2**64)
+    h ^= h >> np.uint64(30)
+    h *= np.uint64(0xBF58476D1CE4E5B9)
+    h ^= h >> np.uint64(27)
+    h *= np.uint64(0x94D049BB133111EB)
+    h ^= h >> np.uint64(31)
+    return h
+
+
+def generate(fill: Fill, tensor: Tensor) -> NDArray[Any]:
+    """The tensor's elements, packed in its grouped shape and type."""
+    shape = tensor.grouped_shape
+    values = _random(fill, tensor) if fill.pattern == "random" else _narrow(_balanced(fill, shape), tensor)
+    if fill.keep:
+        values = _thinned(values, fill, fill.keep)
+    if fill.planted:
+        index, value = fill.planted
+        values.flat[index] = value
+    return values
+
+
+def _narrow(values: NDArray[np.float64], tensor: Tensor) -> NDArray[Any]:
+    if tensor.type.nbytes < 4:
+        return values.astype(np.float32).astype(tensor.dtype, order="C")
+    return values.astype(tensor.dtype, order="C")
+
+
+def _random(fill: Fill, tensor: Tensor) -> NDArray[Any]:
+    values = np.empty(tensor.elements, tensor.dtype)
+    for start in range(0, values.size, _CHUNK):
+        h = hashed(fill.key, np.arange(start, min(start + _CHUNK, values.size), dtype=np.uint64))
+        drawn = np.floor((h >> np.uint64(11)).view(np.int64) * (fill.count * 2.0**-53))
+        drawn *= fill.step
+        drawn += fill.low
+        if fill.signed:
+            sign_bits = drawn.view(np.uint64)
+            sign_bits ^= h << np.uint64(63)
+        values[start : start + _CHUNK] = _narrow(drawn, tensor)
+    return values.reshape(tensor.grouped_shape)
+
+
+def _balanced(fill: Fill, shape: Shape) -> NDArray[np.float64]:
+    group, outer, channel, *pixel = np.indices(shape, np.uint64, sparse=True)
+    j, other = (outer, channel) if fill.summed_axis == 1 else (channel, outer)
+    free = group * np.uint64(other.size) + other
+
+    def sign(key: int, index: Indices) -> NDArray[np.float64]:
+        return 1.0 - 2.0 * fill.signed * (hashed(key, index) & np.uint64(1))
+
+    values = fill.low * sign(fill.shared_key, j)
+    if fill.pattern == "signs":
+        return np.broadcast_to(values * sign(fill.key, free), shape)
+    period = len(CYCLE)
+    phase = (j + hashed(fill.key, free) % period) % period + sum(pixel) % period
+    return values * np.array(CYCLE * 2, np.float64)[phase.view(np.int64)]
+
+
+def _thinned(values: NDArray[Any], fill: Fill, keep: Keep) -> NDArray[Any]:
+    by_free = values.swapaxes(1, 2) if fill.summed_axis == 1 else values
+    rows = by_free.reshape(math.prod(by_free.shape[:2]), -1)
+    free = np.arange(len(rows), dtype=np.uint64)[:, None]
+    strata = np.arange(keep.start - keep.start % keep.width, keep.stop, keep.width, dtype=np.uint64)
+    h = hashed(~fill.key, free * np.uint64(rows.shape[1]) + strata)
+    chosen = strata + ((h >> np.uint64(32)) * np.uint64(keep.width) >> np.uint64(32))
+    inside = (chosen >= keep.start) & (chosen < keep.stop)
+    index = (free * np.uint64(rows.shape[1]) + chosen)[inside].view(np.int64)
+    kept = np.zeros(rows.size, values.dtype)
+    kept[index] = rows.reshape(-1)[index]
+    kept = kept.reshape(by_free.shape)
+    return np.ascontiguousarray(kept.swapaxes(1, 2)) if fill.summed_axis == 1 else kept

@@ -1,0 +1,165 @@
+"""Bounds: records that give each output element the interval it must lie in, and what they mean in NumPy."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from conformance.problem import ElementType
+
+Values = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Stage:
+    """A post-op f, and the error that its own arithmetic may add.
+
+    [low, high] becomes the hull of f at low, at high and at the point between them nearest to `turn`, widened by
+    of_input * max(|low|, |high|) + of_operand * |operand| + of_result * (the hull's largest magnitude) + absolute.
+    """
+
+    kind: str  # a key of POST_OPS
+    parameters: tuple[float, ...] = ()  # as the kernel gets them
+    operand: str | None = None
+    turn: float = 0.0  # where f has its one minimum or kink
+    of_input: float = 0.0
+    of_operand: float = 0.0
+    of_result: float = 0.0
+    absolute: float = 0.0
+
+
+@dataclass(frozen=True)
+class Bound:
+    """y +- (relative * (|y| + s) + absolute), carried through the stages and rounded to the output's type.
+
+    y is the float64 sum and s the root of the sum of its squared products, which only `relative` needs.
+    """
+
+    relative: float = 0.0
+    absolute: float = 0.0
+    stages: tuple[Stage, ...] = ()
+    truncate: bool = False  # the last rounding may also be toward zero
+    flush: bool = True  # a subnormal result may also be zero
+
+
+class Interval(NamedTuple):
+    low: Values
+    high: Values
+
+
+def _sigmoid(v: Values) -> Values:
+    return 1 / (1 + np.exp(-v))
+
+
+def _gelu(v: Values) -> Values:
+    erfc = np.frompyfunc(math.erfc, 1, 1)
+    return v / 2 * erfc(v * -math.sqrt(0.5)).astype(np.float64)
+
+
+# Each takes the value, then the operand if it has one, then its parameters.
+_FUNCTIONS: dict[str, Callable[..., Values]] = {
+    "bias": np.add,
+    "scale": np.multiply,
+    "sum": lambda v, old, factor: v + factor * old,
+    "relu": lambda v: np.maximum(v, 0),
+    "leaky_relu": lambda v, slope: np.where(v < 0, slope * v, v),
+    "clip": np.clip,
+    "sigmoid": _sigmoid,
+    "tanh": np.tanh,
+    "silu": lambda v: v * _sigmoid(v),
+    "gelu": _gelu,
+    "gelu_tanh": lambda v: v * _sigmoid(math.sqrt(8 / math.pi) * (v + 0.044715 * v**3)),
+    "add": np.add,
+    "mul": np.multiply,
+    "min": np.minimum,
+    "max": np.maximum,
+}
+
+
+def apply(stage: Stage, values: Values, operands: Mapping[str, Values]) -> Values:
+    operand = [operands[stage.operand]] if stage.operand else []
+    with np.errstate(over="ignore", invalid="ignore"):
+        return _FUNCTIONS[stage.kind](values, *operand, *stage.parameters)
+
+
+def expected(bound: Bound, sums: Values, operands: Mapping[str, Values]) -> Values:
+    """The float64 result, before it is rounded to the output's type."""
+    for stage in bound.stages:
+        sums = apply(stage, sums, operands)
+    return sums
+
+
+def unrounded(bound: Bound, sums: Values, squares: Values | None, operands: Mapping[str, Values]) -> Interval:
+    """Where the result may lie before it is rounded. An exact one has the same array at both ends."""
+    interval = Interval(sums, sums)
+    if bound.relative or bound.absolute:
+        scale = np.abs(sums) if squares is None else np.abs(sums) + np.sqrt(squares)
+        error = bound.relative * scale + bound.absolute
+        interval = Interval(sums - error, sums + error)
+    for stage in bound.stages:
+        interval = _carry(stage, interval, operands)
+    return interval
+
+
+def _carry(stage: Stage, before: Interval, operands: Mapping[str, Values]) -> Interval:
+    low = high = apply(stage, before.low, operands)
+    if before.high is not before.low:
+        for point in (before.high, np.clip(stage.turn, *before)):
+            value = apply(stage, point, operands)
+            low, high = np.minimum(low, value), np.maximum(high, value)
+    if not (stage.of_input or stage.of_operand or stage.of_result or stage.absolute):
+        return Interval(low, high)
+    error = stage.of_input * _magnitude(*before) + stage.of_result * _magnitude(low, high) + stage.absolute
+    if stage.operand:
+        error += stage.of_operand * np.abs(operands[stage.operand])
+    return Interval(low - error, high + error)
+
+
+def _magnitude(low: Values, high: Values) -> Values:
+    return np.maximum(-low, high)
+
+
+def rounded(bound: Bound, interval: Interval, type: ElementType) -> Interval:
+    """The values of the type that are accepted. A result past its range may saturate."""
+    low = type.round(interval.low)
+    high = low if interval.high is interval.low else type.round(interval.high)
+    if bound.truncate:
+        low = np.minimum(low, _toward_zero(interval.low, type))
+        high = np.maximum(high, _toward_zero(interval.high, type))
+    if bound.flush and not type.is_integer:
+        low = np.where((low > 0) & (interval.low < type.smallest_normal), 0.0, low)
+        high = np.where((high < 0) & (interval.high > -type.smallest_normal), 0.0, high)
+    return Interval(np.minimum(low, type.max), np.maximum(high, type.min))
+
+
+def spacing(values: Values, type: ElementType) -> Values:
+    """From each value's magnitude to the type's next larger one."""
+    if type.is_integer:
+        return np.ones_like(values)
+    _, exponent = np.frexp(np.maximum(np.abs(values), type.smallest_normal))
+    return np.ldexp(1.0, exponent - type.precision)
+
+
+def _toward_zero(values: Values, type: ElementType) -> Values:
+    step = spacing(values, type)
+    return np.clip(np.trunc(values / step) * step, type.min, type.max)
+
+
+def accepts(bound: Bound, accepted: Interval, sums: Values, got: Values) -> NDArray[np.bool_]:
+    """A sum that is NaN or infinite must come out as that; behind post-ops, which differ on these, as anything."""
+    inside = (accepted.low <= got) & (got <= accepted.high)
+    finite = np.isfinite(sums)
+    if finite.all():
+        return inside
+    return np.where(finite, inside, bool(bound.stages) | (got == sums) | (np.isnan(got) & np.isnan(sums)))
+
+
+def share(bound: Bound, interval: Interval, got: Values, type: ElementType) -> float:
+    """The largest distance from an interval's middle, less the output's own rounding, as a share of its radius."""
+    radius = (interval.high - interval.low) / 2
+    error = np.abs(got - (interval.low + radius)) - spacing(got, type) * (1.0 if bound.truncate else 0.5)
+    counted: NDArray[Any] = (radius > 0) & (np.abs(got) >= type.smallest_normal) & np.isfinite(error)
+    return float(np.max(error / radius, where=counted, initial=0.0))
