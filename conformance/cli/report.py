@@ -1,0 +1,53 @@
+"""Turns result files into one page, JUnit XML or a Markdown summary. Exits 1 only if a shard is missing."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from conformance.errors import InputError
+from conformance.report.changes import compare
+from conformance.report.html import write_html
+from conformance.report.jsonl import read_results
+from conformance.report.junit import write_junit
+from conformance.report.markdown import write_markdown
+from conformance.report.overview import tally
+from conformance.report.terminal import printable
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("files", nargs="+", type=Path, metavar="FILE", help="written by run --json or fuzz --json")
+    parser.add_argument("--html", type=Path, metavar="OUT", help="write one self-contained page")
+    parser.add_argument("--junit", type=Path, metavar="OUT", help="write JUnit XML")
+    parser.add_argument("--markdown", type=Path, metavar="OUT", help="write a summary for a pull request")
+    parser.add_argument(
+        "--baseline", type=Path, action="append", default=[], metavar="FILE", help="show what changed; may repeat"
+    )
+
+
+def run(arguments: argparse.Namespace) -> int:
+    outputs = [path for path in (arguments.html, arguments.junit, arguments.markdown) if path]
+    _check_outputs(outputs, [*arguments.files, *arguments.baseline])
+    results, baseline = read_results(arguments.files), read_results(arguments.baseline)
+    lacks_shard = any(gap.startswith("shard ") for gap in results.gaps)
+    results.gaps += [f"in the baseline, {gap}" for gap in baseline.gaps]
+    changes = compare(baseline.cases, results.cases) if arguments.baseline else None
+    if arguments.html:
+        write_html(results, arguments.html, changes)
+    if arguments.junit:
+        write_junit(results.cases, arguments.junit, results.gaps)
+    if arguments.markdown:
+        write_markdown(results.cases, arguments.markdown, results.gaps, changes)
+    for gap in results.gaps:
+        print(printable(f"warning: {gap}"), file=sys.stderr)
+    print(printable(f"{tally(results.cases)}; wrote {', '.join(map(str, outputs))}"))
+    return int(lacks_shard)
+
+
+def _check_outputs(outputs: list[Path], inputs: list[Path]) -> None:
+    if not outputs:
+        raise InputError("name a report to write: --html, --junit or --markdown")
+    taken = {path.resolve() for path in inputs}
+    for path in outputs:
+        if path.resolve() in taken:
+            raise InputError(f"{path} is named twice, and a report would overwrite it")
+        taken.add(path.resolve())

@@ -1,0 +1,135 @@
+"""The page's data. Cases are stored by column, and each distinct value once, so that a large page stays small."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import Any
+
+from conformance import sources
+from conformance.errors import InputError
+from conformance.findings import Finding, Mismatch
+from conformance.report.causes import Cause, cause_of
+from conformance.report.changes import CHANGES, Changes
+from conformance.report.jsonl import Results
+from conformance.report.overview import by_engine, verdict
+from conformance.report.terminal import headline, place
+from conformance.runner.result import STATUSES, Result
+
+_ID_MARK = "\0"  # stands for the id in a reproducer, which then is the same for most cases
+# Pictures and tables are large. Past the first limit, only the first few cases of each cause keep them.
+_MOST_IN_FULL = 2000
+_IN_FULL_PER_CAUSE = 25
+_MOST_MISMATCHES = 8
+
+
+def page_data(results: Results, changes: Changes | None) -> dict[str, Any]:
+    cases, reductions = results.cases, dict[tuple[str, str], int | None]()
+    of_case = changes.of_case if changes else [None] * len(cases)
+    rows = (_row(case, change, reductions) for case, change in zip(cases, of_case, strict=True))
+    failed = any(case.status == "failed" for case in cases)
+    is_whole = any(case.was_checked for case in cases) and not results.gaps
+    return {
+        "verdict": verdict(cases, results.gaps),
+        "tone": "failed" if failed else "passed" if is_whole else "warning",
+        "setting": " · ".join(map(_with_versions, by_engine(cases).items())),
+        "gaps": results.gaps,
+        "statuses": STATUSES,
+        "idMark": _ID_MARK,
+        "columns": _columns(rows),
+        "details": dict(_details(cases)),
+        "changes": changes and CHANGES,
+        "missing": changes and [headline(case) for case in changes.missing],
+        "environments": [dict(_facts(environment)) for environment in results.environments],
+    }
+
+
+def _with_versions(group: tuple[str, list[Result]]) -> str:
+    label, cases = group
+    return ", ".join([label, *dict.fromkeys(f"version {case.version}" for case in cases if case.version)])
+
+
+def _row(case: Result, change: str | None, reductions: dict[tuple[str, str], int | None]) -> dict[str, Any]:
+    """Parsing an id is slow, so it is done only for the plot, and once for all types and layouts."""
+    direction, signature, layout, geometry = [*case.id.split("-", 3), "?", "?", "?"][:4]
+    share = _share(case)
+    if share is not None and (direction, geometry) not in reductions:
+        reductions[direction, geometry] = _reduction(case)
+    cause = cause_of(case) if case.findings or case.status == "failed" else None
+    return {
+        "id": case.id,
+        "status": case.status,
+        "engine": case.engine,
+        "device": place(case),
+        "variant": case.variant or "",
+        "direction": direction,
+        "signature": signature.replace(".", "/"),
+        "layout": layout.replace(".", "/"),
+        "kind": cause.kind if cause else "",
+        "cause": str(cause or ""),
+        "name": case.name,
+        "reason": case.reason,
+        "version": case.version,
+        "contracts": ", ".join(case.contracts),
+        "rule": case.rule,
+        "repro": case.repro.replace(case.id, _ID_MARK),
+        "share": share,
+        "reduction": reductions.get((direction, geometry)),
+        "change": change,
+    }
+
+
+def _share(case: Result) -> float | None:
+    """To three digits. An infinite share goes to the plot's edge."""
+    share = math.nan if case.bound_share is None else float(case.bound_share)
+    return None if math.isnan(share) or share < 0 else float(f"{min(share, 1e9):.3g}")
+
+
+def _reduction(case: Result) -> int | None:
+    """None for an id from a later release, which this one may not read."""
+    with suppress(InputError):
+        return case.problem.plain.reduction
+    return None
+
+
+def _columns(rows: Iterator[dict[str, Any]]) -> dict[str, dict[str, list[Any]]]:
+    columns: dict[str, tuple[dict[Any, int], list[int]]] = {}
+    for row in rows:
+        for name, value in row.items():
+            values, indices = columns.get(name) or columns.setdefault(name, ({}, []))
+            indices.append(values.setdefault(value, len(values)))
+    return {name: {"values": list(values), "indices": indices} for name, (values, indices) in columns.items()}
+
+
+def _details(cases: Sequence[Result]) -> Iterator[tuple[int, dict[str, Any]]]:
+    seen: Counter[Cause] = Counter()
+    for count, (index, case) in enumerate((index, case) for index, case in enumerate(cases) if case.findings):
+        cause = cause_of(case)
+        seen[cause] += 1
+        in_full = count < _MOST_IN_FULL or seen[cause] <= _IN_FULL_PER_CAUSE
+        detail: dict[str, Any] = {"findings": [_finding(finding, in_full) for finding in case.findings]}
+        if in_full:
+            with suppress(InputError):
+                detail["vendor"] = list(sources.vendor_lines(case.problem).values())
+        yield index, detail
+
+
+def _finding(finding: Finding, in_full: bool) -> dict[str, Any]:
+    fields = {key: getattr(finding, key) for key in ("kind", "message", "probe", "where", "explanation", "contract")}
+    if in_full:
+        fields["maps"] = [vars(grid) for grid in finding.maps]
+        fields["mismatches"] = [_cells(row) for row in finding.mismatches[:_MOST_MISMATCHES]]
+    return {key: value for key, value in fields.items() if value}
+
+
+def _cells(row: Mismatch) -> list[str]:
+    accepted = f"{row.low:.9g} to {row.high:.9g}" if row.low < row.high else f"{row.low:.9g}"
+    return [str(list(row.index)), f"{row.got:.9g}", f"{row.expected:.9g}", accepted]
+
+
+def _facts(environment: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    for key, value in environment.items():
+        if isinstance(value, dict):
+            value = [f"{name} {member}" for name, member in value.items() if member and not isinstance(member, dict)]
+        if value and key not in ("record", "format"):
+            yield key, ", ".join(map(str, value)) if isinstance(value, list) else str(value)

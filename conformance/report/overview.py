@@ -1,0 +1,29 @@
+"""The few words with which a report opens."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from conformance.report.terminal import place
+from conformance.runner.result import STATUSES, Result
+
+
+def verdict(results: Sequence[Result], gaps: Sequence[str]) -> str:
+    checked = sum(result.was_checked for result in results)
+    if failed := sum(result.status == "failed" for result in results):
+        return f"{failed:,} of {checked:,} checked cases failed"
+    if not checked:
+        return "No case was checked"
+    return f"No failure in {checked:,} checked case{'s' * (checked != 1)}" + ", but see below" * bool(gaps)
+
+
+def tally(results: Sequence[Result]) -> str:
+    counts = Counter(result.status for result in results)
+    return ", ".join(f"{counts[status]:,} {status}" for status in STATUSES if counts[status]) or "no cases"
+
+
+def by_engine(results: Sequence[Result]) -> dict[str, list[Result]]:
+    """By a label that names the engine and the device on which it ran."""
+    groups: dict[str, list[Result]] = {}
+    for result in results:
+        groups.setdefault(f"{result.engine} on {place(result)}", []).append(result)
+    return groups
