@@ -1,0 +1,56 @@
+"""The `conformance` command. A subcommand's module is imported only when it runs, which keeps `--help` quick."""
+
+import argparse
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from conformance import __version__
+from conformance.errors import DeviceError, InputError
+
+COMMANDS = {
+    "run": "check engines on problems",
+    "list": "expand sources without running them",
+    "fuzz": "search for failing problems and shrink them",
+    "sample": "run one problem from hipDNN's sample flags",
+    "repro": "write a stand-alone script that shows a failure",
+    "report": "turn result files into a page",
+    "known-failures": "write a known-failure file from result files",
+    "audit": "score the suite itself against faulty and correct kernels",
+    "engines": "show the engines, and why some cannot run here",
+    "devices": "show the devices, and why some are absent",
+}
+_INTERRUPTED = 128 + signal.SIGINT
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # CI cancels a job with it
+    try:
+        return _dispatch(list(sys.argv[1:] if argv is None else argv))
+    except (InputError, DeviceError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2 if isinstance(error, InputError) else 1
+    except KeyboardInterrupt:
+        print("interrupted", file=sys.stderr)
+        return _INTERRUPTED
+    except BrokenPipeError:  # as into `head`; Python would complain again as it flushes at exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+
+
+def _dispatch(argv: list[str]) -> int:
+    top = argparse.ArgumentParser(prog="conformance", description="Checks convolution kernels against float64.")
+    top.add_argument("--version", action="version", version=f"conformance {__version__}")
+    commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, purpose in COMMANDS.items():
+        commands.add_parser(name, help=purpose, add_help=False)
+    name = top.parse_args(argv[:1]).command
+    command = import_module(f"conformance.cli.{name.replace('-', '_')}")
+    parser = argparse.ArgumentParser(prog=f"conformance {name}", description=command.__doc__, allow_abbrev=False)
+    command.add_arguments(parser)
+    words = argv[1:]
+    if name in ("run", "list"):
+        words = import_module("conformance.sources").join_pasted(words)
+    return int(command.run(parser.parse_intermixed_args(words)))

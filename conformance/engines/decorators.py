@@ -18,7 +18,7 @@ class Declaration(TypedDict, total=False):
     """What an engine accepts, in a matrix's words. Left out, they mean fwd, fp32, nchw and rank 2."""
 
     direction: Words
-    signature: Words
+    signature: Words | Mapping[str, Words]
     layout: Words
     rank: int | Iterable[int]
     features: Words

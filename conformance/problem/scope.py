@@ -31,15 +31,19 @@ class Scope:
     @staticmethod
     def of(
         direction: Words = "fwd",
-        signature: Words = "fp32",
+        signature: Words | Mapping[str, Words] = "fp32",
         layout: Words = "nchw",
         rank: int | Iterable[int] = 2,
         features: Words = (),
         only: Mapping[str, Any] | None = None,
     ) -> "Scope":
-        """The layout `mixed` is channels first or last for each tensor; `any` adds the group-outermost ones."""
+        """`signature` may map each direction to its own list.
+
+        The layout `mixed` is channels first or last for each tensor; `any` adds the group-outermost ones.
+        """
         directions = [parse_value("direction", word) for word in _listed(direction)]
-        signatures = [(d, Signature.parse(str(word), d)) for d in directions for word in _listed(signature)]
+        words = signature if isinstance(signature, Mapping) else dict.fromkeys(directions, _listed(signature))
+        signatures = [(d, Signature.parse(str(word), d)) for d in directions for word in _listed(words.get(d, ()))]
         layouts = [each for word in _listed(layout) for each in _layouts(str(word))]
         ranks, features = _listed(rank), _listed(features)
         if not (signatures and layouts and ranks):

@@ -1,0 +1,1 @@
+"""What becomes of results: terminal text, result files and pages."""

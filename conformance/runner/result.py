@@ -1,12 +1,13 @@
 """The result of one case: one engine and variant on one problem."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
 from conformance.findings import Finding
 from conformance.problem import Problem
 
 STATUSES = ("passed", "failed", "unsupported", "skipped", "xfailed", "xpassed")
+PENDING = "pending"  # inside the runner alone: listed, and not yet run
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,6 +41,13 @@ class Result:
     @property
     def was_checked(self) -> bool:
         return self.status not in ("unsupported", "skipped")
+
+    @property
+    def kinds(self) -> frozenset[str]:
+        return frozenset(finding.kind for finding in self.findings)
+
+    def failing(self, *findings: Finding) -> Self:
+        return replace(self, status="failed", findings=(*self.findings, *findings))
 
     def record(self) -> dict[str, Any]:
         return asdict(self)

@@ -2,8 +2,13 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
+
+from conformance.errors import InputError, unknown
+from conformance.oracle.protocol import CONTRACTS, OPTIONAL_PROBES, RULES
 
 DEVICES = ("auto", "gpu", "hip", "cuda", "emulator")
+_LONGEST_TIMEOUT = 1_000_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,3 +25,33 @@ class Settings:
     sanitize: bool = True
     save_failures: Path | None = None  # a folder for .npz files
     confirm: bool = True  # whether a failure is run again in a fresh process
+
+    @staticmethod
+    def of(**fields: Any) -> "Settings":
+        """Takes one word or any collection where a field is a tuple, and text for a path."""
+        for key in fields.keys() & {"variants", "allow", "probes"}:
+            fields[key] = (fields[key],) if isinstance(fields[key], str) else tuple(fields[key])
+        if fields.get("save_failures"):
+            fields["save_failures"] = Path(fields["save_failures"]).absolute()
+        return Settings(**fields)
+
+    def __post_init__(self) -> None:
+        words = (
+            ("device", (self.device,), DEVICES),
+            ("contract", self.allow, CONTRACTS),
+            ("probe", self.probes, OPTIONAL_PROBES),
+            ("rule", (self.rule,) if self.rule else (), RULES),
+        )
+        for what, given, choices in words:
+            for word in sorted(set(given) - set(choices)):
+                raise unknown(what, word, choices)
+        if self.timeout is not None and not 0 < self.timeout < _LONGEST_TIMEOUT:
+            raise InputError(
+                f"the timeout is more than 0 and less than {_LONGEST_TIMEOUT:,} seconds, not {self.timeout}"
+            )
+        if not 0 <= self.seed < 2**64:
+            raise InputError(f"the seed is from 0 to 2^64 - 1, not {self.seed}")
+
+    @property
+    def wanted_device(self) -> str:
+        return "gpu" if self.device == "auto" and self.require_device else self.device

@@ -1,0 +1,55 @@
+"""`evaluate` and `check`, for users' own tests."""
+
+import atexit
+import threading
+from dataclasses import replace
+from typing import Any
+
+from conformance.engines.engine import Engine
+from conformance.problem import Problem
+from conformance.report.terminal import describe
+from conformance.runner import Result, Runner, Settings
+
+_WORST_FIRST = ("failed", "passed", "skipped", "unsupported")
+_of_this_thread = threading.local()
+
+
+class CheckFailed(AssertionError):
+    """The engine did not pass: it failed, declined, or could not run here."""
+
+    def __init__(self, result: Result) -> None:
+        super().__init__(result)
+        self.result = result
+
+    def __str__(self) -> str:
+        return describe(self.result)
+
+
+def evaluate(engine: Engine | str, problem: Problem | str, *, variant: Any = None, **settings: Any) -> Result:
+    """Checks an engine on a problem, in a child process that later calls share.
+
+    `settings` are the fields of `Settings`, such as `device`, `arch`, `seed`, `timeout` and `allow`. Without `variant`,
+    all variants run, and the result is that of the first one to fail, or else of the first one to pass.
+    """
+    runner = _runner()
+    runner.settings = Settings.of(**settings)
+    if variant is not None:
+        runner.settings = replace(runner.settings, variants=(str(variant),))
+    results = runner.evaluate(engine, Problem.parse(problem) if isinstance(problem, str) else problem)
+    return min(results, key=lambda result: _WORST_FIRST.index(result.status))
+
+
+def check(engine: Engine | str, problem: Problem | str, **settings: Any) -> Result:
+    """Like `evaluate`, but raises CheckFailed unless the engine passed."""
+    __tracebackhide__ = True
+    result = evaluate(engine, problem, **settings)
+    if not result.passed:
+        raise CheckFailed(result)
+    return result
+
+
+def _runner() -> Runner:
+    if not hasattr(_of_this_thread, "runner"):
+        _of_this_thread.runner = Runner(Settings())
+        atexit.register(_of_this_thread.runner.restart)
+    return _of_this_thread.runner

@@ -1,0 +1,32 @@
+"""Writes a known-failure file that excuses the failures in result files, and no others."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from conformance.errors import InputError
+from conformance.report.jsonl import read_results
+from conformance.runner.known import known_failures_text
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("files", nargs="+", type=Path, metavar="FILE", help="written by `run --json` or `fuzz --json`")
+    parser.add_argument("-o", "--output", type=Path, metavar="FILE", help="a new file (default: standard output)")
+    parser.add_argument("--reason", help="the reason to give for every entry")
+    parser.add_argument("--link", help="the link to give for every entry")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    results = read_results(arguments.files)
+    for gap in results.gaps:
+        print(f"warning: {gap}", file=sys.stderr)
+    text = known_failures_text(results.cases, arguments.reason, arguments.link)
+    if not arguments.output:
+        print(text, end="")
+        return 0
+    try:
+        with arguments.output.open("x", encoding="utf-8") as file:  # an existing file holds its owner's reasons
+            file.write(text)
+    except OSError as error:
+        raise InputError(f"cannot write {arguments.output}: {error.strerror}") from None
+    return 0

@@ -1,0 +1,85 @@
+"""The controller's side of a pytest run: the header, the ledger, the summary and the exit status."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+if TYPE_CHECKING:
+    from conformance.plugin.items import Suite
+    from conformance.report.ledger import Ledger
+
+INPUT_ERROR = "conformance: error: "
+# Under xdist the controller sees only node ids. No Python function has a hyphen in its name.
+_CASE = re.compile(r"::(fwd|dgrad|wgrad|bgrad)-[\w.+-]+\[")
+
+
+class Account:
+    def __init__(self, config: pytest.Config, is_asked_for: bool, suite: Callable[[], Suite]) -> None:
+        self._will_run = not (config.option.collectonly or config.option.setuponly or config.option.help)
+        self._is_active = is_asked_for and self._will_run
+        self._suite = suite
+        self._lines: dict[str, None] = {}  # for the summary, each once
+        self._error_status = 0
+
+    @cached_property
+    def _ledger(self) -> Ledger:
+        return self._suite().open_ledger()
+
+    def pytest_sessionstart(self) -> None:
+        if self._is_active:
+            self._ledger.planned = 0  # opened now, so that a bad option stops the run before it starts
+
+    def pytest_report_header(self) -> str | None:
+        if not self._is_active:
+            return None
+        suite = self._suite()
+        return f"conformance: {', '.join(engine.name for engine in suite.engines)} on {suite.survey}"
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        if report.failed and INPUT_ERROR in str(report.longrepr):
+            self._error_status = 2
+
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        self._plan(item.nodeid for item in session.items)
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_node_collection_finished(self, node: Any, ids: list[str]) -> None:
+        self._plan(ids)
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        enclosure = vars(report).get("conformance", {})
+        if "error" in enclosure:
+            message, self._error_status = enclosure["error"]
+            if not any(line.startswith(INPUT_ERROR) for line in self._lines):
+                self._lines[INPUT_ERROR + message] = None
+        elif enclosure:
+            from conformance.runner import Result
+
+            self._lines |= dict.fromkeys(enclosure["notes"])
+            self._ledger.add(map(Result.from_record, enclosure["records"]))
+            if self._ledger.baseline and enclosure["elsewhere"]:
+                self._ledger.baseline.leave_out(enclosure["elsewhere"])
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        if "_ledger" in vars(self):
+            summary = self._ledger.close()
+            if self._ledger.planned or summary.failed:
+                self._lines |= dict.fromkeys(summary.lines)
+            if summary.failed and session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED):
+                session.exitstatus = pytest.ExitCode.TESTS_FAILED
+        session.exitstatus = self._error_status or session.exitstatus
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        if self._lines:
+            terminalreporter.section("conformance")
+            for line in self._lines:
+                terminalreporter.line(line)
+
+    def _plan(self, nodeids: Iterable[str]) -> None:
+        if self._will_run and (planned := sum(1 for nodeid in nodeids if _CASE.search(nodeid))):
+            self._ledger.planned = planned

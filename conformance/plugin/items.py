@@ -1,0 +1,167 @@
+"""Matrices as pytest collectors, and their cases as items. Collection never opens a device."""
+
+import argparse
+import os
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from conformance import sources
+from conformance.cli import options
+from conformance.engines.engine import Engine
+from conformance.errors import DeviceError, InputError
+from conformance.plugin.account import INPUT_ERROR
+from conformance.problem import Problem
+from conformance.report.ledger import Ledger
+from conformance.report.terminal import describe
+from conformance.runner import Result, Runner, Settings
+from conformance.runner.known import KnownFailures
+from conformance.runner.shards import Shard
+from conformance.runner.survey import Survey, choose_engines, static_variants
+
+
+@contextmanager
+def exiting_on_errors() -> Iterator[None]:
+    try:
+        yield
+    except (InputError, DeviceError) as error:
+        pytest.exit(f"error: {error}", returncode=2 if isinstance(error, InputError) else 1)
+
+
+@dataclass
+class Suite:
+    """What the `--conv-` options ask for, and this process's runner."""
+
+    arguments: argparse.Namespace
+    settings: Settings
+    engines: list[Engine]
+    known: KnownFailures
+    shard: Shard
+    runner: Runner
+    notes: list[str] = field(default_factory=list)  # of the sources; they travel with the next case
+    elsewhere: set[str] = field(default_factory=set)  # likewise the ids of other shards
+
+    @staticmethod
+    def of(config: pytest.Config, names: Iterable[str]) -> "Suite":
+        arguments = argparse.Namespace(**{name.replace("-", "_"): config.getoption(f"--conv-{name}") for name in names})
+        with exiting_on_errors():
+            settings = options.settings_from(arguments, default_device="gpu")
+            engines = choose_engines(arguments.engine or (), settings)
+            known, shard = KnownFailures(arguments.known_failures or ()), Shard.parse(arguments.shard or "1/1")
+        runner = Runner(settings, int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", 1)))
+        config.pluginmanager.register(Carrier())
+        return Suite(arguments, settings, engines, known, shard, runner)
+
+    @cached_property
+    def survey(self) -> Survey:
+        with exiting_on_errors():
+            return Survey.take(self.engines, self.settings)
+
+    def open_ledger(self) -> Ledger:
+        gates, outputs = options.gates_from(self.arguments), options.outputs_from(self.arguments)
+        with exiting_on_errors():
+            return Ledger(self.settings, gates, outputs, shard=(self.shard.index, self.shard.count))
+
+    def collect_file(self, path: Path, parent: pytest.Collector) -> pytest.Collector:
+        root = parent.config.rootpath
+        nodeid = (path.relative_to(root) if path.is_relative_to(root) else path).as_posix()
+        return Matrix.from_parent(parent, path=path, nodeid=nodeid, suite=self, words=[str(path)])
+
+    def complete(self, session: pytest.Session, items: list[pytest.Item]) -> None:
+        """Adds the cases of `--conv-source`, and takes out those of other shards."""
+        if words := self.arguments.source:
+            path = session.config.rootpath / "sources"
+            items += session.genitems(Matrix.from_parent(session, path=path, nodeid="sources", suite=self, words=words))
+        ours = set(self.shard.take(list(dict.fromkeys(item.problem for item in items if isinstance(item, Case)))))
+        others = {item for item in items if isinstance(item, Case) and item.problem not in ours}
+        self.elsewhere = {item.problem.id for item in others}
+        if others:
+            items[:] = [item for item in items if item not in others]
+            session.config.hook.pytest_deselected(items=list(others))
+
+    def variants(self, engine: Engine) -> Sequence[str | None]:
+        """Those that get an item each. None stands for all that the device will list."""
+        wanted = self.settings.variants
+        return [name for name in static_variants(engine) or [None] if not wanted or name is None or name in wanted]
+
+
+class Matrix(pytest.File):
+    def __init__(self, *, suite: Suite, words: list[str], **keywords: Any) -> None:
+        super().__init__(**keywords)
+        self.suite, self.words = suite, words
+        self.add_marker("conformance")
+
+    def collect(self) -> Iterator["Case"]:
+        arguments = self.suite.arguments
+        try:
+            listing = sources.load(self.words, batch=arguments.batch, select=arguments.select)
+        except InputError as error:
+            raise self.CollectError(f"{INPUT_ERROR}{error}") from None
+        candidates = [(engine, variant) for engine in self.suite.engines for variant in self.suite.variants(engine)]
+        for p in listing:
+            for engine, variant in candidates:
+                name = f"{p.id}[{engine.name}{f'-{variant}' if variant else ''}]"
+                yield Case.from_parent(self, name=name, suite=self.suite, case=(p, engine, variant))
+        self.suite.notes += listing.notes
+
+
+class Case(pytest.Item):
+    def __init__(self, *, suite: Suite, case: tuple[Problem, Engine, str | None], **keywords: Any) -> None:
+        super().__init__(**keywords)
+        self.suite = suite
+        self.problem, self.engine, self.variant = case
+        self.enclosure: dict[str, Any] = {}  # what the account needs, in a form that xdist can carry
+
+    def runtest(self) -> None:
+        results = [self.suite.known.apply(result) for result in self._evaluate()]
+        by_status = {result.status: result for result in results}
+        failing = ("failed", "xpassed") if self.suite.arguments.strict else ("failed",)
+        if failures := [describe(result) for result in results if result.status in failing]:
+            pytest.fail("\n\n".join(failures), pytrace=False)
+        if "xfailed" in by_status:
+            pytest.xfail(by_status["xfailed"].reason or "")
+        if "xpassed" in by_status:
+            self.enclosure["xpassed"] = by_status["xpassed"].reason
+        elif "passed" not in by_status:
+            reason = f"{'unsupported: ' * (results[0].status == 'unsupported')}{results[0].reason}"
+            raise pytest.skip.Exception(reason, _use_item_location=True)
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, 0, self.name
+
+    def _evaluate(self) -> list[Result]:
+        suite = self.suite
+        suite.runner.settings = replace(suite.settings, variants=(self.variant,)) if self.variant else suite.settings
+        try:
+            results = suite.runner.evaluate(self.engine, self.problem)
+        except (InputError, DeviceError) as error:
+            self.enclosure["error"] = (str(error), 2 if isinstance(error, InputError) else 1)
+            self.session.shouldstop = "the run cannot go on"
+            results = []
+        if not results:
+            pytest.fail("the run cannot go on; its summary has the error", pytrace=False)
+        self.enclosure["records"] = [result.record() for result in results]
+        self.enclosure["notes"], suite.notes = suite.notes, []
+        self.enclosure["elsewhere"], suite.elsewhere = suite.elsewhere, set()
+        return results
+
+
+class Carrier:
+    """Puts each case's results on its report, which xdist takes to the controller."""
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item, call: pytest.CallInfo[None]
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        if isinstance(item, Case) and call.when == "call":
+            enclosure, item.enclosure = item.enclosure, {}
+            vars(report)["conformance"] = enclosure
+            if "xpassed" in enclosure:
+                report.wasxfail = enclosure["xpassed"]
+        return report

@@ -1,0 +1,136 @@
+"""Result files: JSON Lines, flushed as results come."""
+
+import json
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+from conformance.errors import InputError
+from conformance.runner.result import STATUSES, Result
+
+FORMAT = 1
+_LONGEST_LINE = 1 << 24
+
+
+class ResultWriter:
+    """Writes an `environment` record, one record for each case, and a `summary` if the run gets to its end."""
+
+    def __init__(self, path: Path, environment: dict[str, Any]) -> None:
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            self._file = path.open("w", encoding="utf-8", buffering=1)
+        except OSError as error:
+            raise InputError(f"cannot write the result file {path}: {error.strerror}") from None
+        self._write({"record": "environment", "format": FORMAT, **environment})
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def add(self, result: Result, **extra: Any) -> None:
+        self._write(result.record() | extra)
+
+    def finish(self, **summary: Any) -> None:
+        self._write({"record": "summary", **summary})
+
+    def close(self) -> None:
+        self._file.close()
+
+    def _write(self, record: dict[str, Any]) -> None:
+        self._file.write(json.dumps(_finite(record), allow_nan=False) + "\n")
+
+
+def _finite(value: Any) -> Any:
+    """JSON has no NaN or infinity, so they become text."""
+    if isinstance(value, dict):
+        return {key: _finite(member) for key, member in value.items()}
+    if isinstance(value, list | tuple):
+        return [_finite(member) for member in value]
+    return str(value) if isinstance(value, float) and not math.isfinite(value) else value
+
+
+@dataclass
+class Results:
+    """Several result files, merged. `gaps` says what they lack: a run cut short, a missing shard."""
+
+    cases: list[Result] = field(default_factory=list)
+    environments: list[dict[str, Any]] = field(default_factory=list)
+    gaps: list[str] = field(default_factory=list)
+
+
+def read_results(paths: Iterable[Path]) -> Results:
+    """Where files hold the same case twice, a failure stands over any other status; otherwise the later one does."""
+    merged, cases = Results(), dict[tuple[object, ...], Result]()
+    for path in paths:
+        for result in _read_file(path, merged):
+            key = (result.id, result.engine, result.variant, result.device, result.architecture, result.rule)
+            if key not in cases or cases[key].status != "failed":
+                cases[key] = result
+    merged.cases = list(cases.values())
+    merged.gaps += _missing_shards(merged.environments)
+    return merged
+
+
+def _read_file(path: Path, merged: Results) -> Iterator[Result]:
+    runs = whole_runs = cases = 0
+    for place, record in _records(path):
+        if "status" in record:
+            cases += 1
+            yield _case(record, place)
+        elif record.get("record") == "environment":
+            if record.get("format") != FORMAT:
+                raise InputError(f"{place}: the format is {record.get('format')}, and this release reads {FORMAT}")
+            runs += 1
+            merged.environments.append(record)
+        elif record.get("record") == "summary":
+            whole_runs += record.get("complete", True)
+    if not runs and not cases:
+        raise InputError(f"{path} holds no results; write them with `conformance run --json FILE`")
+    if whole_runs < runs:
+        merged.gaps.append(f"{path} is cut short: its run did not reach the end")
+
+
+def _records(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            for number, line in enumerate(iter(lambda: file.readline(_LONGEST_LINE), ""), 1):
+                if line.strip() and (record := _record(line, f"{path}:{number}")) is not None:
+                    yield f"{path}:{number}", record
+    except (OSError, UnicodeDecodeError) as error:
+        raise InputError(f"cannot read {path}: {getattr(error, 'strerror', 'it is not UTF-8 text')}") from None
+
+
+def _record(line: str, place: str) -> dict[str, Any] | None:
+    try:
+        record = json.loads(line)
+    except (ValueError, RecursionError) as error:
+        if line.startswith("{") and not line.endswith("\n") and len(line) < _LONGEST_LINE:
+            return None  # the run was killed as it wrote
+        raise InputError(f"{place}: not a line of JSON: {error}") from None
+    if not isinstance(record, dict):
+        raise InputError(f"{place}: a record is a JSON object")
+    return record
+
+
+def _case(record: dict[str, Any], place: str) -> Result:
+    try:
+        result = Result.from_record(record)
+    except (TypeError, KeyError, ValueError, AttributeError) as error:
+        raise InputError(f"{place}: not the record of a case: {error}") from None
+    if result.status not in STATUSES or not all(isinstance(text, str) for text in (result.id, result.engine)):
+        raise InputError(f"{place}: a case has an id, an engine and a status among {', '.join(STATUSES)}")
+    return result
+
+
+def _missing_shards(environments: list[dict[str, Any]]) -> Iterator[str]:
+    seen: dict[tuple[str, int], set[int]] = {}
+    for environment in environments:
+        index, count = environment.get("shard", (1, 1))
+        seen.setdefault((environment.get("plan", ""), count), set()).add(index)
+    for (_, count), indices in seen.items():
+        for index in sorted(set(range(1, count + 1)) - indices):
+            yield f"shard {index}/{count} is missing"

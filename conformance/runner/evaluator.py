@@ -1,0 +1,157 @@
+"""Evaluates an engine on a problem, in this process. Every way to run the suite ends up here."""
+
+import re
+import time
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from conformance.devices.protocol import DeviceInfo
+from conformance.engines.engine import Buffers, Engine
+from conformance.engines.registry import describe_exception
+from conformance.errors import DeviceError, EngineError, InputError, KernelFault, Skipped, Unsupported, unknown
+from conformance.findings import Finding
+from conformance.oracle.protocol import CONTRACTS, Subject, Terms, Verdict
+from conformance.problem import Problem
+from conformance.runner.benches import Bench, bench_for
+from conformance.runner.clock import Clock, Watcher, default_timeout
+from conformance.runner.result import PENDING, Result
+from conformance.runner.settings import Settings
+
+_LISTING_SECONDS = 300  # a library may build every plan to list them
+_LONGEST_FILE_STEM = 200
+
+
+@dataclass
+class Evaluator:
+    settings: Settings
+    watcher: Watcher = lambda stretch: None
+
+    def evaluate(self, engine: Engine, p: Problem) -> list[Result]:
+        """One result for each variant."""
+        return [self.check(engine, p, case) if case.status == PENDING else case for case in self.cases(engine, p)]
+
+    def cases(self, engine: Engine, p: Problem) -> list[Result]:
+        """A pending case for each variant, or one result that says why there is nothing to run."""
+        case = Result(id=p.id, engine=engine.name, device=self._device_name(engine), status=PENDING, name=p.name)
+        clock = Clock(max(_LISTING_SECONDS, self.settings.timeout or 0), self.watcher)
+        try:
+            with suppress(Skipped):  # an absent device matters only to a problem that the engine takes
+                info = self._bench(engine).device.info
+                case = replace(case, device=info.name, architecture=info.architecture)
+            if refusal := engine.scope.refusal(p):
+                raise Unsupported(refusal)
+            case = replace(case, version=self.readiness(engine)[1], rule=self.settings.rule)
+            return [replace(case, variant=name) for name in self._variants(engine, p, clock)]
+        except (Unsupported, Skipped, KernelFault) as ending:
+            return [_ended(case, ending, clock)]
+
+    def check(self, engine: Engine, p: Problem, case: Result) -> Result:
+        start, bench = time.perf_counter(), self._bench(engine)
+        clock = Clock(self.settings.timeout or default_timeout(p, bench.device.info), self.watcher)
+        try:
+            variant = self._variant(engine, p, case.variant)
+            case = replace(case, contracts=self._contracts(engine, p, variant))
+            verdict = bench.oracle.examine(p, self._subject(engine, p, variant, clock), self._terms(case))
+            case = _judged(case, verdict)
+        except (Unsupported, Skipped, KernelFault, MemoryError) as ending:
+            case = _ended(case, ending, clock)
+        return replace(case, seconds=time.perf_counter() - start, engine_seconds=clock.seconds)
+
+    def readiness(self, engine: Engine) -> tuple[DeviceInfo, str | None]:
+        """Where the engine would run, and its library's version. Raises Skipped if it cannot run here."""
+        info = self._bench(engine).device.info
+        if engine.needs_device and engine.devices is not None and info.name not in engine.devices:
+            raise Skipped(f"it runs only on {' and '.join(engine.devices)}, not on {info.name}")
+        with _blaming(engine):
+            return info, engine.library_version()
+
+    def _device_name(self, engine: Engine) -> str:
+        return self.settings.wanted_device if engine.needs_device else "host"
+
+    def _bench(self, engine: Engine) -> Bench:
+        return bench_for(self._device_name(engine), self.settings.arch)
+
+    def _variants(self, engine: Engine, p: Problem, clock: Clock) -> dict[str | None, Any]:
+        with clock.running(), _blaming(engine):
+            listed = engine.variants_for(p, self._bench(engine).device.info)
+        variants = {variant_name(variant): variant for variant in listed}
+        if len(variants) < len(listed):
+            raise EngineError(f"two variants of {engine.name} have the same name: {listed}")
+        wanted = self.settings.variants
+        chosen = {name: each for name, each in variants.items() if not wanted or name is None or name in wanted}
+        if not chosen:
+            raise Unsupported(f"no variant named {' or '.join(wanted)} applies" if variants else "no variant applies")
+        return chosen
+
+    def _variant(self, engine: Engine, p: Problem, name: str | None) -> Any:
+        if name is None:
+            return None
+        variants = self._variants(engine, p, Clock(_LISTING_SECONDS, self.watcher))
+        if name not in variants:
+            raise KernelFault("error", f"the variant {name} was listed once, but not when asked again")
+        return variants[name]
+
+    def _contracts(self, engine: Engine, p: Problem, variant: Any) -> tuple[str, ...]:
+        with _blaming(engine):
+            declared = engine.contracts_for(p, variant, self._bench(engine).device.info)
+        for name in sorted(declared - set(CONTRACTS)):
+            raise EngineError(f"{engine.name}: {unknown('contract', name, CONTRACTS)}")
+        return tuple(sorted(declared.union(self.settings.allow)))
+
+    def _subject(self, engine: Engine, p: Problem, variant: Any, clock: Clock) -> Subject:
+        with clock.running(), _blaming(engine):
+            execution = engine.prepare(p, self._bench(engine).device, variant)
+        if execution.workspace < 0:
+            raise KernelFault("error", f"the engine asks for a workspace of {execution.workspace} bytes")
+        execution.compile()
+        runs = count()
+
+        def run(buffers: Buffers, probe: str) -> None:
+            with clock.running(probe), _blaming(engine):
+                execution.run(buffers, self.settings.sanitize and next(runs) == 0)
+
+        return Subject(run, execution.workspace)
+
+    def _terms(self, case: Result) -> Terms:
+        settings = self.settings
+        save_to = settings.save_failures and _failure_file(settings.save_failures, case)
+        return Terms(settings.seed, frozenset(case.contracts), frozenset(settings.probes), settings.rule, save_to)
+
+
+def variant_name(variant: Any) -> str | None:
+    return None if variant is None else getattr(variant, "__name__", None) or str(variant)
+
+
+@contextmanager
+def _blaming(engine: Engine) -> Iterator[None]:
+    """An exception from the engine's code is a finding of that case. One from ours is not."""
+    try:
+        yield
+    except (Unsupported, Skipped, KernelFault, InputError, DeviceError):
+        raise
+    except (Exception, SystemExit) as error:
+        raise KernelFault("error", describe_exception(error, engine.file)) from error
+
+
+def _judged(case: Result, verdict: Verdict) -> Result:
+    status = "failed" if verdict.findings else "passed"
+    return replace(case, status=status, findings=verdict.findings, bound_share=verdict.bound_share)
+
+
+def _ended(case: Result, ending: Exception, clock: Clock) -> Result:
+    if isinstance(ending, KernelFault):
+        return case.failing(Finding(ending.kind, ending.message, clock.probe))
+    status = "unsupported" if isinstance(ending, Unsupported) else "skipped"
+    return replace(case, status=status, reason=str(ending) or type(ending).__name__)
+
+
+def _failure_file(folder: Path, case: Result) -> Path:
+    label = ".".join(filter(None, (case.id, case.engine, case.variant)))
+    stem = re.sub(r"[^\w.+-]", "_", label)[:_LONGEST_FILE_STEM]
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder / (f"{stem}.npz" if stem == label else f"{stem}.{zlib.crc32(label.encode()):x}.npz")

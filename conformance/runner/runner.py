@@ -1,0 +1,171 @@
+"""Evaluates engines in a child process, which is replaced when it is lost or may be damaged."""
+
+from collections import Counter, deque
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any, Self
+
+from conformance.devices.protocol import DeviceInfo
+from conformance.engines.engine import Engine
+from conformance.errors import DeviceError, KernelFault, Skipped
+from conformance.findings import Finding
+from conformance.problem import Problem
+from conformance.runner.child import Child, ChildLost
+from conformance.runner.command import repro_command
+from conformance.runner.parcel import Parcel
+from conformance.runner.result import PENDING, Result
+from conformance.runner.settings import Settings
+from conformance.runner.workers import thread_caps
+
+_DAMAGING = {"crash", "hang", "out-of-bounds"}
+_REMEMBERED_CASES = 256
+# A fresh process can take seconds to start. Once failures of one kind have come out alike this often, the rest stand.
+_CONFIRMATIONS = 3
+
+Ran = tuple[Parcel, Problem, Result]
+
+
+class Runner:
+    """Use it from one thread, which must outlive it. `workers` is how many share this machine."""
+
+    def __init__(self, settings: Settings, workers: int = 1) -> None:
+        self.settings = settings
+        self._workers = workers
+        self._child: Child | None = None
+        self._history: deque[Ran] = deque(maxlen=_REMEMBERED_CASES)  # of the present child
+        self._confirmed: Counter[tuple[Parcel, frozenset[str]]] = Counter()
+        self._interrupted = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.restart()
+
+    def restart(self) -> None:
+        """Ends the child. The next request starts a fresh one."""
+        if self._child:
+            self._child.close()
+        self._child = None
+        self._history.clear()
+
+    def interrupt(self) -> None:
+        """From another thread: the request in hand, and every later one, raises InterruptedError."""
+        self._interrupted = True
+        if child := self._child:
+            child.kill()
+
+    @property
+    def history(self) -> list[str]:
+        """The ids that the present child has run, oldest first; only the latest few hundred are kept."""
+        return [p.id for _, p, _ in self._history]
+
+    def device(self) -> DeviceInfo:
+        """Raises Skipped with the reason when the device is absent."""
+        return self._ask_of_device("describe_device")
+
+    def gpu_count(self) -> int:
+        return self._ask_of_device("count_gpus")
+
+    def readiness(self, engine: Engine | str) -> tuple[DeviceInfo, str | None]:
+        """Where the engine would run, and its library's version. Raises Skipped if it cannot run here."""
+        try:
+            return self._ask("readiness", Parcel.of(engine))
+        except (ChildLost, KernelFault) as fault:
+            raise Skipped(f"its library does not load: {fault}") from None
+
+    def evaluate(self, engine: Engine | str, p: Problem, after: Sequence[Problem] = ()) -> list[Result]:
+        """One result for each variant. The problems in `after` run first, in a fresh process, and are not judged."""
+        parcel = Parcel.of(engine)
+        results = []
+        for case in self._cases(parcel, p):
+            if case.status != PENDING:
+                result = case
+            elif after:
+                result = self._replay([(parcel, earlier, case) for earlier in after], (parcel, p, case))
+            else:
+                result = self._check_and_confirm((parcel, p, case))
+            results.append(replace(result, repro=repro_command(result, parcel.spec, self.settings)))
+        return results
+
+    def _ask(self, request: str, *arguments: Any) -> Any:
+        if not (self._child and self._child.alive) and not self._interrupted:
+            self.restart()
+            self._child = Child(thread_caps(self._workers))
+        try:
+            if self._interrupted or not self._child:
+                raise InterruptedError
+            return self._child.ask(request, self.settings, *arguments)
+        except (ChildLost, KeyboardInterrupt):
+            self.restart()
+            if self._interrupted:
+                raise InterruptedError from None
+            raise
+
+    def _ask_of_device(self, request: str) -> Any:
+        try:
+            return self._ask(request)
+        except ChildLost as lost:
+            raise DeviceError(f"cannot open the device {self.settings.device}: {lost}") from None
+
+    def _cases(self, parcel: Parcel, p: Problem) -> list[Result]:
+        try:
+            return self._ask("list_cases", parcel, p)
+        except ChildLost as lost:
+            device = self.device().name if parcel.needs_device else "host"
+            return [Result(id=p.id, engine=parcel.name, device=device, status="failed", findings=(lost.finding,))]
+
+    def _check(self, ran: Ran) -> Result:
+        try:
+            result: Result = self._ask("check_case", *ran)
+        except ChildLost as lost:
+            return ran[2].failing(lost.finding)
+        self._history.append(ran)
+        # A library reports a poisoned GPU context as an ordinary error.
+        if result.kinds & _DAMAGING or ("error" in result.kinds and result.device in ("hip", "cuda")):
+            self.restart()
+        return result
+
+    def _replay(self, earlier: Iterable[Ran], ran: Ran) -> Result:
+        self.restart()
+        for each in earlier:
+            self._check(each)
+        after = tuple(self.history)
+        return replace(self._check(ran), after=after)
+
+    def _check_and_confirm(self, ran: Ran) -> Result:
+        history = list(self._history)
+        result = self._check(ran)
+        kind = (ran[0], result.kinds)
+        if not (result.findings and history and self.settings.confirm) or self._confirmed[kind] >= _CONFIRMATIONS:
+            return result
+        if not self._replay([], ran).passed:
+            self._confirmed[kind] += 1
+            return result
+        after = self._culprits(history, ran)
+        if not after:
+            message = "passed in a fresh process, and again after the cases that had run before it"
+            return result.failing(Finding("nondeterministic", message))
+        message = f"passes in a fresh process, so it depends on what ran before: {_some(after)}"
+        return replace(result.failing(Finding("stale-memory", message)), after=after)
+
+    def _culprits(self, history: list[Ran], ran: Ran) -> tuple[str, ...]:
+        """The ids of a short run of earlier cases after which this one fails; none if the failure does not return."""
+
+        def fails_after(earlier: list[Ran]) -> bool:
+            return bool(self._replay(earlier, ran).findings)
+
+        if fails_after(history[-1:]):
+            history = history[-1:]
+        elif len(history) == 1 or not fails_after(history):
+            return ()
+        while len(history) > 1:
+            halves = (history[len(history) // 2 :], history[: len(history) // 2])
+            if not (half := next(filter(fails_after, halves), None)):
+                break
+            history = half
+        return tuple(dict.fromkeys(p.id for _, p, _ in history))
+
+
+def _some(ids: tuple[str, ...]) -> str:
+    return ids[-1] if len(ids) == 1 else f"{len(ids)} problems, the last being {ids[-1]}"

@@ -1,0 +1,73 @@
+"""The child's side: it holds the device, and answers one request at a time."""
+
+import ctypes
+import os
+import resource
+import signal
+import sys
+import traceback
+from collections.abc import Callable
+from multiprocessing.connection import Connection
+from typing import Any
+
+from conformance import devices
+from conformance.devices.protocol import DeviceInfo
+from conformance.errors import DeviceError, InputError, KernelFault, Skipped
+from conformance.problem import Problem
+from conformance.runner.benches import bench_for
+from conformance.runner.evaluator import Evaluator
+from conformance.runner.parcel import Parcel
+from conformance.runner.result import Result
+
+_PR_SET_PDEATHSIG = 1
+
+
+def describe_device(evaluator: Evaluator) -> DeviceInfo:
+    return bench_for(evaluator.settings.wanted_device, evaluator.settings.arch).device.info
+
+
+def count_gpus(evaluator: Evaluator) -> int:
+    return devices.gpu_count(evaluator.settings.wanted_device)
+
+
+def readiness(evaluator: Evaluator, parcel: Parcel) -> tuple[DeviceInfo, str | None]:
+    return evaluator.readiness(parcel.open())
+
+
+def list_cases(evaluator: Evaluator, parcel: Parcel, p: Problem) -> list[Result]:
+    return evaluator.cases(parcel.open(), p)
+
+
+def check_case(evaluator: Evaluator, parcel: Parcel, p: Problem, case: Result) -> Result:
+    return evaluator.check(parcel.open(), p, case)
+
+
+REQUESTS: dict[str, Callable[..., Any]] = {
+    f.__name__: f for f in (describe_device, count_gpus, readiness, list_cases, check_case)
+}
+
+
+def main(descriptor: int) -> None:
+    """Sends each Stretch or None as the engine starts and stops, and then a list with the answer or an exception."""
+    os.set_inheritable(descriptor, False)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    if sys.platform == "linux":  # a parent that is killed outright cannot end us itself
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    parent = Connection(descriptor)
+    try:
+        while True:
+            request, settings, arguments = parent.recv()
+            answer = _answer(REQUESTS[request], Evaluator(settings, parent.send), arguments)
+            sys.stdout.flush()
+            parent.send([answer])
+    except (EOFError, ConnectionError):
+        return
+
+
+def _answer(request: Callable[..., Any], evaluator: Evaluator, arguments: tuple[Any, ...]) -> Any:
+    try:
+        return request(evaluator, *arguments)
+    except (InputError, DeviceError, Skipped, KernelFault) as error:
+        return error
+    except Exception:
+        return RuntimeError(f"a fault in conformance itself:\n{traceback.format_exc()}")

@@ -1,0 +1,55 @@
+"""Splits problems between machines by estimated cost."""
+
+import heapq
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import groupby
+
+from conformance.errors import InputError
+from conformance.problem import Problem
+from conformance.runner.pool import sum_key
+
+_MOST_SHARDS = 10_000
+# In multiply-adds: what any problem costs, and what filling and judging one element costs.
+_PROBLEM_COST = 10**6
+_ELEMENT_COST = 100
+
+
+@dataclass(frozen=True)
+class Shard:
+    index: int = 1
+    count: int = 1
+
+    @staticmethod
+    def parse(text: str) -> "Shard":
+        match = re.fullmatch(r"([0-9]{1,6})/([0-9]{1,6})", text.strip())
+        if not match or not 1 <= int(match[1]) <= int(match[2]) <= _MOST_SHARDS:
+            raise InputError(
+                f"a shard is I/N with I from 1 to N, such as 2/4, and N at most {_MOST_SHARDS}; not {text!r}"
+            )
+        return Shard(int(match[1]), int(match[2]))
+
+    def take(self, problems: Iterable[Problem]) -> Iterator[Problem]:
+        """This shard's problems, in their order. Integer costs make the split the same on every machine."""
+        if self.count == 1:
+            yield from problems
+            return
+        costs = [sum(map(cost, alike)) for _, alike in groupby(problems, sum_key)]
+        owners = self._deal(costs)
+        for owner, (_, alike) in zip(owners, groupby(problems, sum_key), strict=True):
+            if owner == self.index:
+                yield from alike
+
+    def _deal(self, costs: list[int]) -> list[int]:
+        """The costliest first, each to the shard that has least so far."""
+        loads = [(0, index) for index in range(1, self.count + 1)]
+        owners = [0] * len(costs)
+        for position in sorted(range(len(costs)), key=lambda position: -costs[position]):
+            load, owners[position] = loads[0]
+            heapq.heapreplace(loads, (load + costs[position], owners[position]))
+        return owners
+
+
+def cost(p: Problem) -> int:
+    return _PROBLEM_COST + p.plain.multiply_adds + _ELEMENT_COST * (p.x.elements + p.w.elements + p.y.elements)
