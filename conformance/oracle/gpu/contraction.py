@@ -1,0 +1,202 @@
+"""A convolution as matrix products:  out[row, column] = sum over depth of a[row, depth] * b[column, depth].
+
+Rows, columns and depth are numbers of mixed radix, and each digit moves through two of the tensors x, w and y.
+An element that falls outside its tensor reads as zero, or is not written. kernels/oracle/contraction.h is the other half.
+"""
+
+import itertools
+import math
+import struct
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from conformance.problem.layout import Shape
+from conformance.problem.plain import PlainConv
+
+Place = tuple[int, int, int, int]  # an offset in elements, and three spatial coordinates
+
+OPERAND_ROLES = {"fwd": "xw", "dgrad": "yw", "wgrad": "xy"}
+OUTPUT_ROLE = {"fwd": "y", "dgrad": "x", "wgrad": "w"}
+_DIGITS = 4
+_NOWHERE: Place = (0, 0, 0, 0)
+
+
+class View(NamedTuple):
+    """A box of a grouped tensor, with the strides that it has in memory."""
+
+    start: Shape
+    shape: Shape
+    strides: Shape
+
+    def move(self, axis: int, steps: int = 1) -> Place:
+        return (steps * self.strides[axis], steps * (axis == 3), steps * (axis == 4), steps * (axis == 5))
+
+    def place(self, index: Sequence[int]) -> Place:
+        inside = [at - start for at, start in zip(index, self.start, strict=True)]
+        first, second, third, *_ = *inside[3:], 0, 0
+        return (sum(at * stride for at, stride in zip(inside, self.strides, strict=True)), first, second, third)
+
+    @property
+    def span(self) -> int:
+        return 1 + sum((size - 1) * stride for size, stride in zip(self.shape, self.strides, strict=True))
+
+
+class Digit(NamedTuple):
+    radix: int
+    moves: Mapping[str, Place]  # by role
+
+
+class Contraction(NamedTuple):
+    a: str  # roles
+    b: str
+    out: str
+    views: Mapping[str, View]
+    origins: Mapping[str, Place]
+    row_digits: Sequence[Digit]
+    column_digits: Sequence[Digit]
+    depth_digits: Sequence[Digit]
+    rows: int
+    columns: int
+    depth: int
+
+    @property
+    def groups(self) -> int:
+        return self.views[self.out].shape[0]
+
+    def _matrices(self) -> tuple[tuple[str, Sequence[Digit], Sequence[Digit]], ...]:
+        rows, columns, depth = self.row_digits, self.column_digits, self.depth_digits
+        return (self.a, rows, depth), (self.b, columns, depth), (self.out, rows, columns)
+
+    def fits_32_bits(self) -> bool:
+        """Offsets may fill the word. Coordinates leave room for the mark of a place past the end."""
+        for role, *indices in self._matrices():
+            reach = sum(digit.radix * max(map(abs, digit.moves[role][1:])) for digit in itertools.chain(*indices))
+            reach += max(*map(abs, self.origins[role][1:]), *self.views[role].shape[3:])
+            if reach >= 2**29 or self.views[role].span > 2**32:
+                return False
+        return max(self.groups, self.rows, self.columns, self.depth) < 2**31
+
+    def pack(self, bits: int) -> bytes:
+        """As `Contraction<Index>`, for an Index of so many bits."""
+        words: list[int] = []
+        for role, line, across in self._matrices():
+            view = self.views[role]
+            words += [*_walk(self.origins[role], line, role), *_walk(_NOWHERE, across, role)]
+            words += [*(*view.shape[3:], 1, 1)[:3], view.strides[0]]
+        words += [self.groups, self.rows, self.columns, self.depth]
+        mask = (1 << bits) - 1
+        return struct.pack(f"{len(words)}{'I' if bits == 32 else 'Q'}", *[word & mask for word in words])
+
+
+def _walk(origin: Place, digits: Sequence[Digit], role: str) -> list[int]:
+    spare = _DIGITS - len(digits)
+    moves = [word for digit in digits for word in digit.moves[role]]
+    return [*origin, *moves, *_NOWHERE * spare, *(digit.radix for digit in digits), *[1] * spare]
+
+
+def _contraction(
+    direction: str, views: Mapping[str, View], first: Mapping[str, Shape], *indices: Sequence[Digit]
+) -> Contraction:
+    """Makes the longer side the rows, and orders each index's digits as they lie in memory."""
+    (a, b), out = OPERAND_ROLES[direction], OUTPUT_ROLE[direction]
+    rows, columns, depth = indices
+    if _count(columns) > _count(rows):
+        a, b, rows, columns = b, a, columns, rows
+    ordered = [
+        sorted((digit for digit in digits if digit.radix != 1), key=lambda digit: abs(digit.moves[role][0]))
+        for digits, role in ((rows, a), (columns, b), (depth, a))
+    ]
+    origins = {role: views[role].place(first[role]) for role in "xwy"}
+    return Contraction(a, b, out, views, origins, *ordered, _count(rows), _count(columns), _count(depth))  # type: ignore[call-arg, arg-type]
+
+
+def _count(digits: Sequence[Digit]) -> int:
+    return math.prod([digit.radix for digit in digits])
+
+
+class Window(NamedTuple):
+    """Along one axis, output o and tap t meet at the input  o * stride + t * dilation - pad."""
+
+    taps: int
+    stride: int
+    dilation: int
+    pad: int
+
+    @property
+    def period(self) -> int:
+        """Taps this far apart meet the same inputs."""
+        return self.stride // math.gcd(self.stride, self.dilation)
+
+    @property
+    def phases(self) -> range:
+        return range(min(self.period, self.taps))
+
+
+def windows(conv: PlainConv) -> list[Window]:
+    """A flipped filter is one that starts at the far end and has a negative dilation."""
+    axes = zip(conv.filter, conv.stride, conv.dilation, conv.pad, strict=True)
+    return [Window(f, s, -d, p - (f - 1) * d) if conv.flipped else Window(f, s, d, p) for f, s, d, p in axes]
+
+
+def leaves_gaps(conv: PlainConv) -> bool:
+    """Whether the contractions skip some outputs, which no product reaches."""
+    return conv.direction == "dgrad" and any(len(window.phases) < window.stride for window in windows(conv))
+
+
+def whole(conv: PlainConv, views: Mapping[str, View]) -> Contraction:
+    """The one contraction that computes the output's view. The operands' views are their whole tensors."""
+    if conv.direction == "dgrad":
+        return _data_gradient(conv, views, [window.phases for window in windows(conv)])
+    x, w, y = (views[role] for role in "xwy")
+    group = views[OUTPUT_ROLE[conv.direction]].start[0]
+    pixels = [Digit(y.shape[1], {"x": x.move(1), "y": y.move(1)})]
+    taps = [Digit(w.shape[2], {"x": x.move(2), "w": w.move(2)})]
+    filters = [Digit(min(w.shape[1], y.shape[2]), {"w": w.move(1), "y": y.move(2)})]
+    corner = []
+    for axis, window in enumerate(windows(conv), 3):
+        pixels.append(Digit(y.shape[axis], {"x": x.move(axis, window.stride), "y": y.move(axis)}))
+        taps.append(Digit(w.shape[axis], {"x": x.move(axis, window.dilation), "w": w.move(axis)}))
+        corner.append(y.start[axis] * window.stride + w.start[axis] * window.dilation - window.pad)
+    k = w.start[1] + y.start[2]
+    first = {
+        "x": (group, y.start[1], w.start[2], *corner),
+        "w": (group, k, *w.start[2:]),
+        "y": (group, y.start[1], k, *y.start[3:]),
+    }
+    rows, depth = (pixels, taps) if conv.direction == "fwd" else (taps, pixels)
+    return _contraction(conv.direction, views, first, rows, filters, depth)
+
+
+def by_phase(conv: PlainConv, views: Mapping[str, View]) -> Iterator[Contraction]:
+    """A strided data gradient as one contraction for each phase, none of which multiplies by absent taps."""
+    for phase in itertools.product(*(window.phases for window in windows(conv))):
+        contraction = _data_gradient(conv, views, [range(tap, tap + 1) for tap in phase])
+        if contraction.columns:
+            yield contraction
+
+
+def _data_gradient(conv: PlainConv, views: Mapping[str, View], phases: Sequence[range]) -> Contraction:
+    """Write a tap as r + j * period, and let q = o + j * period * dilation / stride.
+
+    The input that o and the tap meet is then  q * stride + r * dilation - pad, whatever j is. So q counts rows,
+    the phase r counts columns, and j is summed over.
+    """
+    x, w, y = (views[role] for role in "xwy")
+    rows = [Digit(x.shape[1], {"y": y.move(1), "x": x.move(1)})]
+    columns = [Digit(x.shape[2], {"w": w.move(2), "x": x.move(2)})]
+    depth = [Digit(conv.k, {"y": y.move(2), "w": w.move(1)})]
+    group, n, c = x.start[:3]
+    first = {"x": (group, n, c), "w": (group, 0, c), "y": (group, n, 0)}
+    origins: dict[str, Shape] = dict(first)
+    for axis, (window, phase) in enumerate(zip(windows(conv), phases, strict=True), 3):
+        taps, stride, dilation, pad = window
+        low, high = sorted((phase[0] * dilation - pad, phase[-1] * dilation - pad))
+        q = range(-((high - x.start[axis]) // stride), (x.start[axis] + x.shape[axis] - 1 - low) // stride + 1)
+        back = -window.period * dilation // stride
+        rows.append(Digit(len(q), {"y": y.move(axis), "x": x.move(axis, stride)}))
+        columns.append(Digit(len(phase), {"w": w.move(axis), "x": x.move(axis, dilation)}))
+        count = len(range(phase[0], taps, window.period))
+        depth.append(Digit(count, {"y": y.move(axis, back), "w": w.move(axis, window.period)}))
+        for role, at in (("x", q.start * stride + phase[0] * dilation - pad), ("w", phase[0]), ("y", q.start)):
+            origins[role] += (at,)
+    return _contraction("dgrad", views, origins, rows, columns, depth)

@@ -1,0 +1,50 @@
+"""The oracle's own kernels: finding, compiling and launching them."""
+
+import struct
+from collections.abc import Sequence
+from functools import cache
+
+from conformance.devices.protocol import Device, Kernel, Program
+from conformance.problem import ElementType
+from conformance.resources import KERNELS
+
+_TYPE_NAMES = "fp64 fp32 fp16 bf16 fp8e4m3 fp8e5m2 fp8e4m3fnuz fp8e5m2fnuz int32 int8 uint8"
+TYPE_CODES = {name: code for code, name in enumerate(_TYPE_NAMES.split())}
+THREADS = 256
+_ANY_TYPE = -1
+_MOST_BLOCKS = 1 << 22  # HIP counts a launch's threads in 32 bits
+# These must round each product as NumPy does.
+_UNFUSED = ("fill.hip", "screen.hip")
+
+
+def words(*values: int) -> bytes:
+    return struct.pack(f"{len(values)}Q", *values)
+
+
+def type_argument(type: ElementType, elements: int) -> int:
+    """Only for a large tensor does a kernel of its own repay its compile."""
+    return TYPE_CODES[type.name] if elements >= 1 << 20 else _ANY_TYPE
+
+
+@cache
+def program(file: str, name: str) -> Program:
+    path = KERNELS / "oracle" / file
+    return Program(path.read_text("utf-8"), name, path, options=("-ffp-contract=off",) if file in _UNFUSED else ())
+
+
+class Launcher:
+    def __init__(self, device: Device) -> None:
+        self.device = device
+        self._kernels: dict[tuple[str, str], Kernel] = {}
+
+    def launch(self, file: str, name: str, blocks: int, arguments: Sequence[bytes], threads: int = THREADS) -> None:
+        """Every kernel takes the number of the launch's first block, and then `arguments`."""
+        if (file, name) not in self._kernels:
+            self._kernels[file, name] = self.device.compile(program(file, name))
+        for first in range(0, blocks, _MOST_BLOCKS):
+            grid = (min(blocks - first, _MOST_BLOCKS), 1, 1)
+            self.device.launch(self._kernels[file, name], grid, (threads, 1, 1), 0, [words(first), *arguments])
+
+
+def blocks_for(threads: int) -> int:
+    return -(-threads // THREADS)

@@ -1,0 +1,133 @@
+"""The float64 convolution on the device, a slice of the output at a time."""
+
+import itertools
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from conformance.oracle.gpu import schedule
+from conformance.oracle.gpu.contraction import OUTPUT_ROLE, Contraction, View, by_phase, leaves_gaps, whole, windows
+from conformance.oracle.gpu.kernels import TYPE_CODES, Launcher, blocks_for, words
+from conformance.oracle.gpu.memory import Block
+from conformance.problem import PlainConv, Shape, Tensor
+
+_PARTS_BYTES = 128 << 20
+_FAN_IN = 64  # parts that one thread adds
+
+
+class Step(NamedTuple):
+    """One launch, less its addresses."""
+
+    file: str
+    kernel: str
+    blocks: int
+    threads: int
+    roles: tuple[str, str]
+    contraction: bytes
+    part_depth: int
+    shaping: Sequence[bytes]
+
+
+class Plan(NamedTuple):
+    steps: Sequence[Step]
+    parts: int
+    has_gaps: bool
+
+
+def output_of(conv: PlainConv) -> Tensor:
+    tensor: Tensor = getattr(conv, OUTPUT_ROLE[conv.direction])
+    return tensor
+
+
+def slices(conv: PlainConv, most_elements: int) -> Iterator[View]:
+    """Boxes that cover the output, each packed in the output's own order. Channels are the last to be cut."""
+    tensor = output_of(conv)
+    shape, cuts = tensor.grouped_shape, {}
+    for axis in (2, *reversed(range(3, len(shape))), 0, 1):
+        step = -(-shape[axis] // -(-shape[axis] // max(1, most_elements)))
+        cuts[axis] = [(start, min(step, shape[axis] - start)) for start in range(0, shape[axis], step)]
+        most_elements //= shape[axis]
+    for box in itertools.product(*(cuts[axis] for axis in range(len(shape)))):
+        start, extents = zip(*box, strict=True)
+        yield View(start, extents, _packed_like(extents, tensor.grouped_strides))
+
+
+def _packed_like(shape: Shape, strides: Shape) -> Shape:
+    order = sorted(range(len(shape)), key=strides.__getitem__)
+    return tuple(math.prod(shape[faster] for faster in order[: order.index(axis)]) for axis in range(len(shape)))
+
+
+@lru_cache(maxsize=64)
+def plan(conv: PlainConv, box: View, squares: bool, finite: bool, units: int, parts_bytes: int) -> Plan:
+    views = {}
+    for role in "xwy":
+        tensor: Tensor = getattr(conv, role)
+        views[role] = View((0,) * len(tensor.grouped_shape), tensor.grouped_shape, tensor.grouped_strides)
+    views[OUTPUT_ROLE[conv.direction]] = box
+    most_parts = parts_bytes // (math.prod(box.shape) * 8 * (1 + squares))
+    phases = math.prod(len(window.phases) for window in windows(conv)) if conv.direction == "dgrad" else 1
+    choices = []
+    # Phases that share a contraction multiply by zeros, which would spread a NaN.
+    if finite or phases == 1:
+        choices.append(schedule.choose([whole(conv, views)], squares, most_parts, units))
+    if not choices or (phases > 1 and choices[0].cost > phases * schedule.LAUNCH_COST):
+        choices.append(schedule.choose(list(by_phase(conv, views)), squares, most_parts, units))
+    best = min(choices, key=lambda choice: choice.cost)
+    steps = [_step(conv, *job, best.cuts, squares) for job in best.jobs]
+    parts = {shaping.parts(best.cuts) for _, shaping in best.jobs}
+    return Plan(steps, max(parts, default=1), leaves_gaps(conv) or len(parts) != 1)
+
+
+def _step(conv: PlainConv, c: Contraction, shaping: schedule.Shaping, cuts: int, squares: bool) -> Step:
+    file, name, shape = shaping.kernel()
+    narrow = c.fits_32_bits()
+    types = (TYPE_CODES[getattr(conv, role).type.name] for role in (c.a, c.b))
+    template = ", ".join(map(str, (*types, "u32" if narrow else "u64", str(squares).lower(), *shape)))
+    blocks, packed = shaping.blocks(c) * cuts, c.pack(32 if narrow else 64)
+    part_depth = schedule.part_depth(c, cuts)
+    return Step(file, f"{name}<{template}>", blocks, shaping.threads, (c.a, c.b), packed, part_depth, shaping.arguments(c))
+
+
+class Reference:
+    def __init__(self, launcher: Launcher) -> None:
+        self._launcher = launcher
+        self._device = launcher.device
+        self.parts = Block(self._device)
+        self.parts_bytes = min(_PARTS_BYTES, self._device.info.compute_units << 20)
+        self._one = Block(self._device)
+
+    def convolve(
+        self, conv: PlainConv, pointers: Mapping[str, int], box: View, target: int, squares: bool, finite: bool = True
+    ) -> None:
+        """Writes the box's sums at `target`, and after them those of the squared products if they are wanted.
+
+        `pointers` has the operands by buffer name. Unless `finite`, they may hold a NaN or an infinity.
+        """
+        steps, parts, has_gaps = plan(conv, box, squares, finite, self._device.info.compute_units, self.parts_bytes)
+        plane = math.prod(box.shape)
+        length = plane * (1 + squares)
+        sums = target if parts == 1 else self.parts.at_least(self.parts_bytes)
+        if has_gaps:
+            self._device.fill(sums, 0, 8 * parts * length)
+        for step in steps:
+            operands = [words(self._pointer(conv, role, pointers)) for role in step.roles]
+            arguments = [step.contraction, *operands, words(sums, plane, step.part_depth), *step.shaping]
+            self._launcher.launch(step.file, step.kernel, step.blocks, arguments, step.threads)
+        while parts > 1:
+            kept = -(-parts // _FAN_IN)
+            arguments = [words(value) for value in (sums, sums if kept > 1 else target, length, parts, kept)]
+            self._launcher.launch("parts.hip", "add_parts", blocks_for(kept * length), arguments)
+            parts = kept
+
+    def _pointer(self, conv: PlainConv, role: str, pointers: Mapping[str, int]) -> int:
+        if name := getattr(conv, f"{role}_name"):
+            return pointers[name]
+        self._device.write(self._one.at_least(8), np.ones(1, conv.x.dtype).view(np.uint8))
+        return self._one.ptr
+
+    def free(self) -> None:
+        self.parts.free()
+        self._one.free()

@@ -1,0 +1,163 @@
+"""Which kernel computes a contraction, in what shape, and into how many parts its depth is cut."""
+
+import math
+import struct
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from conformance.oracle.gpu.contraction import Contraction, Digit
+
+TILE_DEPTH = 16
+# Costs count the multiply-adds that one compute unit could do in the time.
+LAUNCH_COST = 1 << 20
+_STORE_COST = 4  # for each partial sum that is written and read again, shared among all units
+STRIP_THREADS = 256
+_SMALL = 1 << 22  # multiply-adds below which one kernel serves all shapes, so that few need compiling
+
+
+class Tiles(NamedTuple):
+    """The template arguments of `contract_tiles`."""
+
+    rows: int
+    columns: int
+    threads: int
+    team_columns: int
+    resident: int  # blocks on each compute unit
+
+    def blocks(self, c: Contraction) -> int:
+        return c.groups * -(-c.rows // self.rows) * -(-c.columns // self.columns)
+
+    def parts(self, cuts: int) -> int:
+        return cuts
+
+    def cost(self, c: Contraction, cuts: int, units: int) -> float:
+        """In multiply-adds of one compute unit. Gathering an element costs about as much as 16 of them."""
+        turns = -(-self.blocks(c) * cuts // (units * self.resident))
+        depth = part_depth(c, cuts) + 2 * TILE_DEPTH
+        return turns * self.resident * depth * (self.rows * self.columns + 16 * (self.rows + self.columns))
+
+    def kernel(self) -> tuple[str, str, Sequence[int]]:
+        return "tiles.hip", "contract_tiles", self
+
+    def arguments(self, c: Contraction) -> list[bytes]:
+        lines = ((c.a, c.row_digits), (c.b, c.column_digits))
+        return [struct.pack("i", _gap(c.depth_digits, role) <= _gap(digits, role)) for role, digits in lines]
+
+
+class Strips(NamedTuple):
+    """The template arguments of `contract_strips`, and how its threads spread: fastest first, 2^bits lanes each."""
+
+    rows: int
+    columns: int
+    lanes: tuple[tuple[str, int], ...]
+    group_turns: int
+
+    @property
+    def threads(self) -> int:
+        return STRIP_THREADS
+
+    def _count(self, index: str) -> int:
+        return 1 << dict(self.lanes)[index]
+
+    def blocks(self, c: Contraction) -> int:
+        groups, rows = self._count("groups") * self.group_turns, self._count("rows") * self.rows
+        return -(-c.groups // groups) * -(-c.rows // rows) * -(-c.columns // self.columns)
+
+    def parts(self, cuts: int) -> int:
+        return cuts * self._count("depth")
+
+    def cost(self, c: Contraction, cuts: int, units: int) -> float:
+        resident = 2
+        turns = -(-self.blocks(c) * cuts // (units * resident))
+        depth = c.depth / self.parts(cuts) * self.group_turns + 16
+        return turns * resident * depth * STRIP_THREADS * 16 * (self.rows + self.columns)
+
+    def kernel(self) -> tuple[str, str, Sequence[int]]:
+        return "strips.hip", "contract_strips", (self.rows, self.columns)
+
+    def arguments(self, c: Contraction) -> list[bytes]:
+        fields, first_bit = {}, 0
+        for index, bits in self.lanes:
+            fields[index] = (bits, first_bit)
+            first_bit += bits
+        return [struct.pack("7I", *fields["groups"], *fields["rows"], *fields["depth"], self.group_turns)]
+
+
+Shaping = Tiles | Strips
+
+TILES = {
+    False: (Tiles(128, 64, 128, 32, 2), Tiles(64, 64, 128, 32, 3), Tiles(128, 32, 128, 32, 3), Tiles(128, 16, 128, 16, 4)),
+    True: (Tiles(64, 64, 128, 32, 2), Tiles(128, 32, 128, 32, 2), Tiles(128, 16, 128, 16, 3)),
+}
+STRIP_SHAPES = {1: (5, 1), 4: (4, 4)}
+
+
+def _gap(digits: Sequence[Digit], role: str) -> float:
+    """The mean distance in memory between neighbours along an index, over its first few values."""
+    offsets = [0]
+    for digit in digits:
+        if len(offsets) < 8:
+            offsets = [offset + step * digit.moves[role][0] for step in range(min(digit.radix, 8)) for offset in offsets]
+    return len({offset // 16 for offset in offsets[:8]}) / len(offsets[:8])
+
+
+def _bits(count: int) -> int:
+    return (count - 1).bit_length()
+
+
+def _strips(c: Contraction, rows: int, columns: int, most_parts: int) -> Strips:
+    """Lanes go first to the index along which `a` lies closest, then to those that share work."""
+    long = c.depth > 64 * c.rows
+    group_gap = min(1.0, c.views[c.a].strides[0] / 16) if c.groups > 1 else math.inf
+    other, other_gap = ("depth", _gap(c.depth_digits, c.a)) if long else ("rows", _gap(c.row_digits, c.a))
+    depth_bits = min(c.depth // 16, most_parts).bit_length() - 1 if c.depth >= 128 else 0
+    most = {"groups": _bits(c.groups), "rows": _bits(-(-c.rows // rows)), "depth": depth_bits}
+    if c.groups >= 8 and group_gap < other_gap:
+        order = [("groups", 5), ("rows", 8), ("depth", 8), ("groups", 8)]
+    else:
+        order = [(other, 5), ("rows", 8), ("groups", 8), ("depth", 8)]
+    lanes = dict.fromkeys([index for index, _ in order], 0)
+    for index, limit in order:
+        lanes[index] = min(most[index], limit, lanes[index] + _bits(STRIP_THREADS) - sum(lanes.values()))
+    lanes["rows"] += _bits(STRIP_THREADS) - sum(lanes.values())
+    small = c.groups * c.rows * c.columns < 1 << 20
+    turns = 1 if small or c.depth > STRIP_THREADS else min(8, -(-c.groups >> lanes["groups"]))
+    return Strips(rows, columns, tuple(lanes.items()), turns)
+
+
+def _shapings(c: Contraction, squares: bool, most_parts: int) -> Sequence[Shaping]:
+    """Those worth weighing."""
+    if c.columns <= 4 or c.groups * c.rows * c.columns * c.depth < _SMALL:
+        return [_strips(c, *STRIP_SHAPES[1 if c.columns == 1 else 4], most_parts)]
+    return TILES[squares]
+
+
+def part_depth(c: Contraction, cuts: int) -> int:
+    return -(-c.depth // (cuts * TILE_DEPTH)) * TILE_DEPTH
+
+
+class Choice(NamedTuple):
+    cost: float
+    cuts: int
+    jobs: Sequence[tuple[Contraction, Shaping]]
+
+
+def choose(contractions: Sequence[Contraction], squares: bool, most_parts: int, units: int) -> Choice:
+    """The cheapest way to compute contractions that write the same parts, and so are cut alike."""
+    options = [(c, _shapings(c, squares, max(1, most_parts))) for c in contractions]
+    counts = {1}
+    for c, shapings in options[:1]:
+        for shaping in shapings:
+            most = min(c.depth // (4 * TILE_DEPTH), most_parts) // shaping.parts(1)
+            counts |= {max(1, min(most, units * share // shaping.blocks(c))) for share in (2, 3, 4, 6, 8, 12)}
+
+    def weigh(cuts: int) -> Choice:
+        jobs = [(c, min(shapings, key=lambda shaping: shaping.cost(c, cuts, units))) for c, shapings in options]
+        cost = 0.0
+        for c, shaping in jobs:
+            cost += LAUNCH_COST + shaping.cost(c, cuts, units) * (1 + squares)
+            if (parts := shaping.parts(cuts)) > 1:
+                cost += LAUNCH_COST + _STORE_COST * parts * c.groups * c.rows * c.columns * (1 + squares)
+        return Choice(cost, cuts, jobs)
+
+    return min(map(weigh, sorted(counts)), key=lambda choice: choice.cost)

@@ -1,0 +1,105 @@
+"""Holds a box of an output against its intervals."""
+
+import struct
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from conformance.findings import Mismatch
+from conformance.oracle.backend import MOST_MISMATCHES, Screen, Screening
+from conformance.oracle.gpu.kernels import Launcher, type_argument, words
+from conformance.oracle.gpu.memory import Mailbox
+from conformance.oracle.gpu.sweep import Sweep, c_strides, sweep_of
+from conformance.problem import ElementType, Shape, Tensor
+from conformance.problem.postops import POST_OPS
+
+_SUMMARY = struct.Struct(f"2Qf4x{MOST_MISMATCHES}Q")
+_VALUES = struct.Struct("4d")
+_MOST_STAGES = 16
+_STAGE = struct.Struct("Q7d")
+_NO_ARRAY = bytes(80)
+_ALL_BITS = 2**64 - 1
+
+
+class Source(NamedTuple):
+    """What a box of the output is judged from."""
+
+    start: Shape
+    shape: Shape
+    ptr: int  # of the box's first element
+    type: ElementType
+    strides: Shape
+    squares: int = 0  # the address of the sums of squares, which have the same strides
+
+
+class BoxScreening(NamedTuple):
+    wrong: int
+    untouched: int
+    share: float
+    mismatches: dict[int, Mismatch]  # by index in C order over the grouped shape
+
+
+def screen_box(launcher: Launcher, mailbox: Mailbox, screen: Screen, source: Source) -> BoxScreening:
+    tensor = screen.output.tensor
+    assert tensor is not None
+    sweep = sweep_of(source.shape, tensor.grouped_strides)
+    record, summary = _pack_screen(screen, tensor, source, sweep), words(mailbox.open())
+    if screen.bound.stages or source.type.name != "fp64":
+        kernel, stages = "screen_output<ANY_TYPE, Stages>", _pack_stages(screen, source, sweep)
+    else:
+        kernel, stages = f"screen_output<{type_argument(tensor.type, sweep.elements)}, NoStages>", words(0)
+    launcher.launch("screen.hip", kernel, sweep.blocks, [sweep.packed, record, stages, summary])
+    wrong, untouched, share, *inverted = _SUMMARY.unpack(mailbox.collect(_SUMMARY.size))
+    if not wrong:
+        return BoxScreening(0, 0, share, {})
+    arguments = [sweep.packed, record, _pack_stages(screen, source, sweep), summary]
+    launcher.launch("screen.hip", "describe_mismatches", sweep.blocks, arguments)
+    values = _VALUES.iter_unpack(mailbox.collect(_SUMMARY.size + MOST_MISMATCHES * _VALUES.size)[_SUMMARY.size :])
+    found = zip((index ^ _ALL_BITS for index in inverted if index), values, strict=False)
+    return BoxScreening(wrong, untouched, share, {index: Mismatch(_logical(tensor, index), *row) for index, row in found})
+
+
+def merge(boxes: Iterable[BoxScreening]) -> Screening:
+    wrong, untouched, shares, tables = zip(*boxes, strict=True)
+    mismatches = {index: mismatch for table in tables for index, mismatch in table.items()}
+    first = tuple(mismatches[index] for index in sorted(mismatches)[:MOST_MISMATCHES])
+    return Screening(sum(wrong), sum(untouched), max(shares), first)
+
+
+def _logical(tensor: Tensor, index: int) -> Shape:
+    group, *logical = map(int, np.unravel_index(index, tensor.grouped_shape))
+    logical[tensor.group_axis] += group * tensor.grouped_shape[1 + tensor.group_axis]
+    return tuple(logical)
+
+
+def _pack_screen(screen: Screen, tensor: Tensor, source: Source, sweep: Sweep) -> bytes:
+    type, bound = tensor.type, screen.bound
+    index_steps = c_strides(tensor.grouped_shape)
+    return b"".join(
+        (
+            sweep.array(screen.output.ptr, type, tensor.grouped_strides, source.start),
+            sweep.array(source.ptr, source.type, source.strides),
+            words(source.squares),
+            sweep.linear(index_steps, source.start),
+            struct.pack("3d2i", type.min, type.max, type.smallest_normal, type.precision, type.is_integer),
+            struct.pack("2d2i", bound.relative, bound.absolute, bound.truncate, bound.flush),
+            bytes([screen.sentinel] * type.nbytes).ljust(8, b"\0"),
+        )
+    )
+
+
+def _pack_stages(screen: Screen, source: Source, sweep: Sweep) -> bytes:
+    packed = words(len(screen.bound.stages))
+    for stage in screen.bound.stages:
+        errors = (stage.of_input, stage.of_operand, stage.of_result, stage.absolute)
+        packed += _STAGE.pack(list(POST_OPS).index(stage.kind), *(*stage.parameters, 0, 0)[:2], stage.turn, *errors)
+        if stage.operand is None:
+            packed += _NO_ARRAY
+            continue
+        buffer = screen.buffers[stage.operand]
+        assert buffer.tensor is not None
+        axes = zip(buffer.tensor.grouped_shape, buffer.tensor.grouped_strides, strict=True)
+        strides = [stride if size > 1 else 0 for size, stride in axes]
+        packed += sweep.array(buffer.ptr, buffer.tensor.type, strides, source.start)
+    return packed.ljust(8 + _MOST_STAGES * (_STAGE.size + len(_NO_ARRAY)), b"\0")

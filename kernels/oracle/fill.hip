@@ -1,0 +1,97 @@
+// Gives a tensor the values of a Fill (conformance/oracle/fills.py), or checks that it still has them.
+#include "sweep.h"
+
+// In the order of PATTERNS.
+enum Pattern : u64 { RANDOM, SIGNS, CYCLE };
+
+struct Fill {
+    u64 pattern, key, shared_key, is_signed;
+    double low, step, scaled_count;  // count * 2^-53
+    u64 keep_start, keep_stop, keep_width;  // a width of zero keeps all
+    u64 planted_index;
+    double planted_value;
+};
+
+struct Coordinates {
+    Linear index, j, free, position, pixel_sum;
+    u64 positions;
+};
+
+__device__ __forceinline__ u64 hashed(u64 key, u64 index) {
+    u64 h = index * 0x9E3779B97F4A7C15ull + key;
+    h = (h ^ h >> 30) * 0xBF58476D1CE4E5B9ull;
+    h = (h ^ h >> 27) * 0x94D049BB133111EBull;
+    return h ^ h >> 31;
+}
+
+// The fill's values along one thread's run. PLAIN is for a random fill that keeps everything and plants nothing.
+template <bool PLAIN>
+struct Values {
+    const Fill& fill;
+    Line index, j, free, position, pixel_sum;
+    u64 positions;
+
+    __device__ __forceinline__ Values(const Fill& fill, const Coordinates& c, const Run& run)
+        : fill(fill), index(run.line(c.index)), j(run.line(c.j)), free(run.line(c.free)),
+          position(run.line(c.position)), pixel_sum(run.line(c.pixel_sum)), positions(c.positions) {}
+
+    __device__ __forceinline__ double with_sign(double value, u64 h) const {
+        return __longlong_as_double(__double_as_longlong(value) ^ (h & fill.is_signed) << 63);
+    }
+
+    __device__ __forceinline__ double random(u32 i) const {
+        const u64 h = hashed(fill.key, index[i]);
+        return with_sign(floor(double(i64(h >> 11)) * fill.scaled_count) * fill.step + fill.low, h);
+    }
+
+    __device__ __forceinline__ double balanced(u32 i) const {
+        const double value = with_sign(fill.low, hashed(fill.shared_key, j[i]));
+        const u64 h = hashed(fill.key, free[i]);
+        if (fill.pattern == SIGNS) return with_sign(value, h);
+        const u32 phase = (j[i] + pixel_sum[i] + h % 5) % 5;
+        return value * (phase < 2 ? 2 : phase == 3 ? -2 : -1);
+    }
+
+    __device__ __forceinline__ bool is_kept(u32 i) const {
+        if (position[i] < fill.keep_start || position[i] >= fill.keep_stop) return false;
+        const u64 within = position[i] % fill.keep_width;
+        const u64 h = hashed(~fill.key, free[i] * positions + position[i] - within);
+        return within == (h >> 32) * fill.keep_width >> 32;
+    }
+
+    __device__ __forceinline__ double operator[](u32 i) const {
+        if (PLAIN) return random(i);
+        if (index[i] == fill.planted_index) return fill.planted_value;
+        if (fill.keep_width && !is_kept(i)) return 0;
+        return fill.pattern == RANDOM ? random(i) : balanced(i);
+    }
+};
+
+template <int TYPE, bool PLAIN>
+__global__ void write_fill(u64 first_block, const Sweep sweep, const Array array, const Coordinates coordinates,
+                           const Fill fill) {
+    const int type = TYPE == ANY_TYPE ? array.type : TYPE;
+    const Run run(sweep, thread_number(first_block));
+    const Values<PLAIN> values(fill, coordinates, run);
+    const Line offset = run.line(array.offset);
+    for (u32 i = 0; i < run.length; ++i) store_bits(type, array.data, offset[i], encode(type, values[i]));
+}
+
+template <int TYPE, bool PLAIN>
+__global__ void check_fill(u64 first_block, const Sweep sweep, const Array array, const Coordinates coordinates,
+                           const Fill fill, Tally* changed) {
+    const int type = TYPE == ANY_TYPE ? array.type : TYPE;
+    const Run run(sweep, thread_number(first_block));
+    const Values<PLAIN> values(fill, coordinates, run);
+    const Line offset = run.line(array.offset);
+    u32 count = 0, first = 0;
+    for (u32 batch = 0; batch < run.length; batch += BATCH) {
+        u64 bits[BATCH];
+#pragma unroll
+        for (u32 k = 0; k < BATCH; ++k) bits[k] = load_bits(type, array.data, offset[min(batch + k, run.length - 1)]);
+#pragma unroll
+        for (u32 k = 0; k < BATCH; ++k)
+            if (batch + k < run.length && bits[k] != encode(type, values[batch + k]) && count++ == 0) first = batch + k;
+    }
+    changed->add(count, values.index[first]);
+}

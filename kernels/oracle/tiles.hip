@@ -1,0 +1,116 @@
+// A contraction with many rows and columns: tiles are gathered into shared memory as float64 and multiplied there.
+#include "contraction.h"
+#include "fragment.h"
+
+// Carries LINES x TILE_DEPTH elements from a tensor through registers to shared memory.
+// Neighbouring threads take neighbours along the depth or along the lines, whichever lie closer in memory.
+template <int TYPE, int LINES, int THREADS>
+struct Carrier {
+    static constexpr int COUNT = LINES * TILE_DEPTH / THREADS;
+    static_assert(COUNT > 0 && THREADS % LINES == 0, "every thread carries the same number of elements");
+    BitsOf<TYPE> bits[COUNT];
+
+    // The thread keeps to one of the WIDTH `fixed` places and steps through the `moving` ones.
+    template <int WIDTH, class Index>
+    __device__ __forceinline__ void gather(const Matrix<Index>& matrix, const BitsOf<TYPE>* data,
+                                           const Place<Index>* fixed, const Place<Index>* moving) {
+        const Place<Index> own = fixed[threadIdx.x % WIDTH];
+        moving += threadIdx.x / WIDTH;
+#pragma unroll
+        for (int i = 0; i < COUNT; ++i) {
+            const Place<Index> other = moving[i * (THREADS / WIDTH)];
+            bits[i] = matrix.load(data, own + other);
+        }
+    }
+
+    template <class Index>
+    __device__ __forceinline__ void fetch(const Matrix<Index>& matrix, const BitsOf<TYPE>* data, bool along_depth,
+                                          const Place<Index>* lines, const Place<Index>* depths) {
+        if (along_depth) gather<TILE_DEPTH>(matrix, data, depths, lines);
+        else gather<LINES>(matrix, data, lines, depths);
+    }
+
+    template <int STRIDE>
+    __device__ __forceinline__ void scatter(double* first) const {
+#pragma unroll
+        for (int i = 0; i < COUNT; ++i) first[i * STRIDE] = decode(TYPE, bits[i]);
+    }
+
+    __device__ __forceinline__ void deliver(double* tile, bool along_depth) const {
+        const u32 t = threadIdx.x;
+        if (along_depth) scatter<THREADS / TILE_DEPTH * PITCH>(tile + t / TILE_DEPTH * PITCH + t % TILE_DEPTH);
+        else scatter<THREADS / LINES>(tile + t % LINES * PITCH + t / LINES);
+    }
+};
+
+template <class Index>
+__device__ __forceinline__ void tabulate(Place<Index>* table, u32 count, const Walk<Index>& walk, Index first,
+                                         Index end) {
+    if (threadIdx.x < count) table[threadIdx.x] = walk.locate(first + threadIdx.x, end);
+}
+
+// One block for each tile of each group and each part of the depth.
+template <int A, int B, class Index, bool SQUARES, int ROWS, int COLUMNS, int THREADS, int TEAM_COLUMNS, int RESIDENT>
+__global__ void __launch_bounds__(THREADS, RESIDENT)
+contract_tiles(u64 first_block, const Contraction<Index> c, const BitsOf<A>* a, const BitsOf<B>* b, const Sums sums,
+               int a_along_depth, int b_along_depth) {
+    constexpr int TEAMS_ACROSS = COLUMNS / TEAM_COLUMNS, TEAM_ROWS = ROWS * TEAMS_ACROSS * Atom::LANES / THREADS;
+    __shared__ double a_tile[ROWS * PITCH], b_tile[COLUMNS * PITCH];
+    __shared__ Place<Index> rows[ROWS], columns[COLUMNS], a_depths[THREADS], b_depths[THREADS];
+
+    Index part = first_block + blockIdx.x;
+    const Index first_column = take_digit(part, tiles_of<Index>(c.columns, COLUMNS)) * COLUMNS;
+    const u64 group = take_digit(part, c.groups);
+    const Index first_row = take_digit(part, tiles_of<Index>(c.rows, ROWS)) * ROWS;
+    const Index begin = sums.begin(part, c.depth), end = sums.begin(part + 1, c.depth);
+    a += group * c.a.group_stride;
+    b += group * c.b.group_stride;
+
+    const int lane = threadIdx.x % Atom::LANES, team = threadIdx.x / Atom::LANES;
+    const int team_row = team / TEAMS_ACROSS * TEAM_ROWS, team_column = team % TEAMS_ACROSS * TEAM_COLUMNS;
+    Fragment<TEAM_ROWS, TEAM_COLUMNS, SQUARES> fragment;
+    Carrier<A, ROWS, THREADS> a_carrier;
+    Carrier<B, COLUMNS, THREADS> b_carrier;
+
+    const auto tabulate_depths = [&](Index first) {
+        tabulate(a_depths, THREADS, c.a.across, first, end);
+        tabulate(b_depths, THREADS, c.b.across, first, end);
+    };
+    const auto fetch = [&](u32 entry) {
+        a_carrier.fetch(c.a, a, a_along_depth, rows, a_depths + entry);
+        b_carrier.fetch(c.b, b, b_along_depth, columns, b_depths + entry);
+    };
+
+    tabulate(rows, ROWS, c.a.line, first_row, c.rows);
+    tabulate(columns, COLUMNS, c.b.line, first_column, c.columns);
+    tabulate_depths(begin);
+    __syncthreads();
+    if (begin < end) fetch(0);
+    for (Index next = begin + TILE_DEPTH; next - TILE_DEPTH < end; next += TILE_DEPTH) {
+        const u32 entry = (next - begin) % THREADS;
+        a_carrier.deliver(a_tile, a_along_depth);
+        b_carrier.deliver(b_tile, b_along_depth);
+        if (entry == 0) tabulate_depths(next);
+        __syncthreads();
+        if (next < end) fetch(entry);
+        fragment.add_products(a_tile + team_row * PITCH, b_tile + team_column * PITCH, lane);
+        __syncthreads();
+    }
+
+    tabulate(rows, ROWS, c.out.line, first_row, c.rows);
+    tabulate(columns, COLUMNS, c.out.across, first_column, c.columns);
+    __syncthreads();
+#pragma unroll
+    for (int i = 0; i < fragment.DOWN; ++i)
+#pragma unroll
+        for (int j = 0; j < fragment.ACROSS; ++j)
+#pragma unroll
+            for (int k = 0; k < 4; ++k) {
+                const Place<Index> row = rows[team_row + i * Atom::ROWS + Atom::row(lane, k)];
+                const Place<Index> column = columns[team_column + j * Atom::COLUMNS + Atom::column(lane, k)];
+                const Place<Index> place = row + column;
+                if (c.out.holds(place))
+                    sums.store<SQUARES>(part, group * c.out.group_stride + place.offset, fragment.sum[i][j][k],
+                                        fragment.squares[i][j][k]);
+            }
+}
