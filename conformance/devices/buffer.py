@@ -2,10 +2,12 @@
 
 import ctypes
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from conformance.devices import dlpack
 from conformance.devices.protocol import DeviceInfo
 from conformance.problem import Tensor
 
@@ -16,6 +18,28 @@ class DeviceBuffer:
     nbytes: int
     tensor: Tensor | None  # None for the workspace
     device: DeviceInfo
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return dlpack.DEVICE_TYPES[self.device.name], self.device.index if self.device.is_gpu else 0
+
+    def __dlpack__(
+        self,
+        *,
+        stream: int | None = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any:
+        """The tensor in its logical shape and strides, or the workspace as bytes.
+
+        An engine is called only once its buffers are filled, so they are ready on any `stream`.
+        """
+        device = self.__dlpack_device__()
+        if copy or dl_device not in (None, device):
+            raise BufferError("a guarded buffer is shared where it lies, never copied")
+        if self.tensor is None:
+            return dlpack.capsule(self.ptr, (self.nbytes,), (1,), np.dtype(np.uint8), device, max_version)
+        return dlpack.capsule(self.ptr, self.tensor.shape, self.tensor.strides, self.tensor.dtype, device, max_version)
 
 
 def host_bytes(ptr: int, nbytes: int) -> NDArray[np.uint8]:

@@ -1,0 +1,5 @@
+"""NVIDIA GPUs, through cuda-bindings and NVRTC."""
+
+from conformance.devices.cuda.device import CudaDevice, count
+
+__all__ = ["CudaDevice", "count"]

@@ -1,0 +1,144 @@
+"""What the hip and cuda devices share. Everything runs on the default stream, as PyTorch and CuPy do."""
+
+import ctypes
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from types import ModuleType
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from conformance.devices.protocol import DeviceInfo, Dim3, Kernel, Parameter, Program, Region
+from conformance.errors import DeviceError, KernelFault, Skipped
+
+
+@dataclass(frozen=True)
+class GpuKernel:
+    function: Any
+    parameters: Sequence[Parameter] | None
+    threads_per_block: int  # which __launch_bounds__ and the use of registers may lower
+    static_shared_bytes: int
+
+
+@dataclass(frozen=True)
+class Calls:
+    """A runtime's names for the functions that take the same arguments in both."""
+
+    allocate: str
+    free: str
+    memory: str
+    write: str
+    read: str
+    fill: str
+    wait: str
+    launch: str
+
+
+class Gpu(ABC):
+    calls: ClassVar[Calls]
+    faults: ClassVar[dict[int, str]]  # by status. A kernel's fault is reported late, by whichever call comes next.
+    stream = 0
+    info: DeviceInfo
+    _OUT_OF_MEMORY = 2
+
+    def __init__(self, api: ModuleType) -> None:
+        self._api = api
+        self._kernels: dict[Program, GpuKernel] = {}
+
+    @abstractmethod
+    def _load(self, program: Program) -> GpuKernel: ...
+
+    @abstractmethod
+    def _activate(self) -> None:
+        """Makes this the calling thread's GPU."""
+
+    def allocate(self, nbytes: int) -> int:
+        status, ptr = getattr(self._api, self.calls.allocate)(max(nbytes, 1))
+        if status == self._OUT_OF_MEMORY:
+            self._forget_error()
+            raise Skipped(f"the GPU has no room for a buffer of {nbytes / 2**30:.1f} GiB")
+        self._check(status, self.calls.allocate)
+        return int(ptr)
+
+    def free(self, ptr: int) -> None:
+        # Unchecked: after a fault every call fails, and cleaning up must not hide the fault itself.
+        getattr(self._api, self.calls.free)(ptr)
+
+    def free_bytes(self) -> int:
+        return int(self._call(self.calls.memory))
+
+    def write(self, ptr: int, data: NDArray[np.uint8]) -> None:
+        data = np.ascontiguousarray(data)
+        if data.nbytes:
+            self._call(self.calls.write, ptr, data.ctypes.data, data.nbytes)
+
+    def read(self, ptr: int, nbytes: int) -> NDArray[np.uint8]:
+        data = np.empty(nbytes, np.uint8)
+        if nbytes:
+            self._call(self.calls.read, data.ctypes.data, ptr, nbytes)
+        return data
+
+    def fill(self, ptr: int, byte: int, nbytes: int) -> None:
+        if nbytes:
+            self._call(self.calls.fill, ptr, byte, nbytes, self.stream)
+
+    def wait(self) -> None:
+        self._activate()  # an engine's library may have chosen another GPU
+        self._call(self.calls.wait)
+
+    def compile(self, program: Program) -> GpuKernel:
+        if (kernel := self._kernels.get(program)) is None:
+            kernel = self._kernels[program] = self._load(program)
+        return kernel
+
+    def launch(
+        self,
+        kernel: Kernel,
+        grid: Dim3,
+        block: Dim3,
+        shared: int,
+        arguments: Sequence[bytes],
+        watch: Sequence[Region] | None = None,
+    ) -> None:
+        assert isinstance(kernel, GpuKernel)
+        if reason := self._refusal(kernel, grid, block, shared):
+            raise KernelFault("error", f"the launch is refused: {reason}")
+        pointers = (ctypes.c_char_p * len(arguments))(*arguments)
+        (status,) = getattr(self._api, self.calls.launch)(
+            kernel.function, *grid, *block, shared, self.stream, ctypes.addressof(pointers), 0
+        )
+        if status and status not in self.faults:
+            self._forget_error()
+            raise KernelFault("error", f"the launch is refused: {status.name}")
+        self._check(status, self.calls.launch)
+
+    def _refusal(self, kernel: GpuKernel, grid: Dim3, block: Dim3, shared: int) -> str | None:
+        limits = self.info.limits
+        for what, sizes, (x, y, z) in (("grid", grid, limits.grid), ("block", block, limits.block)):
+            if not (0 < sizes[0] <= x and 0 < sizes[1] <= y and 0 < sizes[2] <= z):
+                return f"its {what}, {sizes}, is not within {(x, y, z)}, the limit of {self.info}"
+        if (threads := math.prod(block)) > kernel.threads_per_block:
+            whose = self.info if threads > limits.threads_per_block else "this kernel's launch bounds and registers"
+            return f"its block has {threads:,} threads, and the limit of {whose} is {kernel.threads_per_block:,}"
+        if not 0 <= shared <= limits.shared_bytes - kernel.static_shared_bytes:
+            needed = shared + kernel.static_shared_bytes
+            return f"it needs {needed:,} bytes of shared memory, and {self.info} has {limits.shared_bytes:,}"
+        return None
+
+    def _forget_error(self) -> None:  # noqa: B027
+        """Clears an error that the runtime would otherwise report again to an engine's library."""
+
+    def _call(self, name: str, *arguments: Any) -> Any:
+        """Returns the call's first output."""
+        status, *outputs = getattr(self._api, name)(*arguments)
+        self._check(status, name)
+        return outputs[0] if outputs else None
+
+    def _check(self, status: Any, name: str) -> None:
+        if status in self.faults:
+            raise KernelFault("crash", f"{self.faults[status]} ({status.name})")
+        if status:
+            raise DeviceError(f"{name} failed: {status.name}")

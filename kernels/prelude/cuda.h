@@ -1,0 +1,71 @@
+// The prelude of the cuda device: HIP's spellings on top of NVRTC. No header of the CUDA toolkit is needed.
+#pragma once
+
+#define __HIPCC_RTC__ 1
+#define __HIPCC__ 1
+#define __HIP_DEVICE_COMPILE__ 1
+#define __HIP_PLATFORM_NVIDIA__ 1
+
+#define hipThreadIdx_x threadIdx.x
+#define hipThreadIdx_y threadIdx.y
+#define hipThreadIdx_z threadIdx.z
+#define hipBlockIdx_x blockIdx.x
+#define hipBlockIdx_y blockIdx.y
+#define hipBlockIdx_z blockIdx.z
+#define hipBlockDim_x blockDim.x
+#define hipBlockDim_y blockDim.y
+#define hipBlockDim_z blockDim.z
+#define hipGridDim_x gridDim.x
+#define hipGridDim_y gridDim.y
+#define hipGridDim_z gridDim.z
+#define HIP_DYNAMIC_SHARED(type, name) extern __shared__ type name[];
+#define HIP_KERNEL_NAME(...) __VA_ARGS__
+
+// HIP code uses it in constant expressions, which CUDA's variable does not allow.
+#define warpSize conformance_warp_size
+inline constexpr int warpSize = 32;
+
+#include "portable.h"
+#include "signature.h"
+#include "cuda/vectors.h"
+#include "cuda/wave.h"
+
+namespace __hip_internal = conformance_std;
+
+CONFORMANCE_INLINE float unsafeAtomicAdd(float* address, float value) { return atomicAdd(address, value); }
+CONFORMANCE_INLINE double unsafeAtomicAdd(double* address, double value) { return atomicAdd(address, value); }
+CONFORMANCE_INLINE float safeAtomicAdd(float* address, float value) { return atomicAdd(address, value); }
+CONFORMANCE_INLINE double safeAtomicAdd(double* address, double value) { return atomicAdd(address, value); }
+CONFORMANCE_INLINE void atomicAddNoRet(float* address, float value) { atomicAdd(address, value); }
+CONFORMANCE_INLINE void abort() { __trap(); }
+CONFORMANCE_EITHER(T) __ldg(const T* address) { return *address; }
+
+namespace conformance_prelude {
+
+template <class T, class Update> CONFORMANCE_INLINE T update_atomically(T* address, Update update) {
+    using Bits = conditional_t<sizeof(T) == 4, uint32_t, uint64_t>;
+    Bits expected = 0;
+    while (true) {
+        Bits updated = reinterpret<Bits>(update(reinterpret<T>(expected)));
+        Bits seen = atomicCAS(reinterpret_cast<Bits*>(address), expected, updated);
+        if (seen == expected) return reinterpret<T>(seen);
+        expected = seen;
+    }
+}
+
+template <class T> using IfFloating = enable_if_t<is_floating_point_v<T>, T>;
+
+}  // namespace conformance_prelude
+
+template <class T> CONFORMANCE_INLINE T atomicMax(T* address, conformance_prelude::IfFloating<T> value) {
+    return conformance_prelude::update_atomically(address, [=](T old) { return old < value ? value : old; });
+}
+template <class T> CONFORMANCE_INLINE T atomicMin(T* address, conformance_prelude::IfFloating<T> value) {
+    return conformance_prelude::update_atomically(address, [=](T old) { return value < old ? value : old; });
+}
+template <class T> CONFORMANCE_INLINE T atomicSub(T* address, conformance_prelude::IfFloating<T> value) {
+    return atomicAdd(address, -value);
+}
+CONFORMANCE_INLINE unsigned long atomicAdd(unsigned long* address, unsigned long value) {
+    return atomicAdd(reinterpret_cast<uint64_t*>(address), uint64_t(value));
+}

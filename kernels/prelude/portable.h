@@ -1,0 +1,32 @@
+// What every device offers beyond the language itself. No system header is needed.
+//
+// A device's own header includes this one, after it has declared __device__, the C math functions, float2 and
+// atomicCAS. It defines CONFORMANCE_HAS_HALF and the like for the types that its compiler brings.
+#pragma once
+
+#define CONFORMANCE_INLINE __device__ inline
+
+#include "std/integers.h"
+#include "std/type_traits.h"
+#include "std/limits.h"
+#include "std/functions.h"
+
+// A name declared in std itself, by a compiler or by the user, hides ours instead of clashing with it.
+namespace std {
+using namespace conformance_std;
+}
+
+#include "formats.h"
+#include "float16.h"
+#include "float16_intrinsics.h"
+#ifndef CONFORMANCE_HAS_HALF
+#include "half.h"
+#endif
+#ifndef CONFORMANCE_HAS_BF16
+#include "bf16.h"
+#endif
+#ifndef CONFORMANCE_HAS_BFLOAT16
+#include "bfloat16.h"
+#endif
+#include "fp8.h"
+#include "float16_atomics.h"
