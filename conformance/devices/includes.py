@@ -18,7 +18,7 @@ _COVERED = """
 """
 # Including <limits> also lets a source specialise std::numeric_limits for a type of its own.
 _LIMITS = """#pragma once
-namespace std { template <class T> struct open_numeric_limits : conformance_std::numeric_limits<T> {}; }
+namespace std { template <class _T> struct open_numeric_limits : conformance_std::numeric_limits<_T> {}; }
 #define numeric_limits open_numeric_limits
 """
 STUBS = dict.fromkeys(_COVERED.split(), "") | {"limits": _LIMITS}

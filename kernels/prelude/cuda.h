@@ -6,20 +6,7 @@
 #define __HIP_DEVICE_COMPILE__ 1
 #define __HIP_PLATFORM_NVIDIA__ 1
 
-#define hipThreadIdx_x threadIdx.x
-#define hipThreadIdx_y threadIdx.y
-#define hipThreadIdx_z threadIdx.z
-#define hipBlockIdx_x blockIdx.x
-#define hipBlockIdx_y blockIdx.y
-#define hipBlockIdx_z blockIdx.z
-#define hipBlockDim_x blockDim.x
-#define hipBlockDim_y blockDim.y
-#define hipBlockDim_z blockDim.z
-#define hipGridDim_x gridDim.x
-#define hipGridDim_y gridDim.y
-#define hipGridDim_z gridDim.z
 #define HIP_DYNAMIC_SHARED(type, name) extern __shared__ type name[];
-#define HIP_KERNEL_NAME(...) __VA_ARGS__
 
 // HIP code uses it in constant expressions, which CUDA's variable does not allow.
 #define warpSize conformance_warp_size
