@@ -2,108 +2,177 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import ThreadpoolController
 
 from conformance.problem.plain import PlainConv
 
-Array = NDArray[np.float64]
-Box = tuple[slice, ...]
+Array = NDArray[Any]
+Index = tuple[Any, ...]
 
-_BOX_ELEMENTS = 1 << 20
+_BOX_ELEMENTS = 1 << 17  # unfolded at a time: they stay in the cache
+_WIDE_BOX_ELEMENTS = 1 << 21  # at most, where that would leave BLAS too few columns
+_COLUMNS = 1024
+_THREADED_WORK = 1 << 22
+_MOST_THREADS = 8
 
 
-def convolve(conv: PlainConv, a: NDArray[Any], b: NDArray[Any]) -> Array:
+def convolve(conv: PlainConv, a: Array, b: Array) -> NDArray[np.float64]:
     """The sum for (a, b) = (x, w) in fwd, (y, w) in dgrad and (x, y) in wgrad.
 
     All arrays have grouped shapes: x is [g, n, c, *size], w is [g, k, c, *filter] and y is [g, n, k, *out].
-    The operands may have any type and strides.
+    The operands may have any type and strides. A NaN in `a` reaches only the outputs that depend on it.
     """
-    with np.errstate(invalid="ignore", over="ignore"):
-        if conv.direction == "wgrad":
-            return _oriented(conv, _weight_gradient(conv, a, b))
-        weights = np.ascontiguousarray(_oriented(conv, b), np.float64).reshape(conv.groups, 1, conv.k, -1)
-        return (_forward if conv.direction == "fwd" else _data_gradient)(conv, a, weights)
+    # From here on x and y have their channels before the batch, so that a box of them is a matrix.
+    if conv.direction == "wgrad":
+        w = np.zeros((conv.groups, conv.k, conv.c, *conv.filter))
+        _share_out(_weight_gradient, conv, a.swapaxes(1, 2), w, b.swapaxes(1, 2))
+        return _oriented(conv, w)
+    w = np.ascontiguousarray(_oriented(conv, b), np.float64)
+    if conv.direction == "fwd":
+        y = np.empty((conv.groups, conv.k, conv.n, *conv.out))
+        _share_out(_forward, conv, a.swapaxes(1, 2), w, y)
+        return y.swapaxes(1, 2)
+    x = np.zeros((conv.groups, conv.c, conv.n, *conv.size))
+    _share_out(_data_gradient, conv, x, w, a.swapaxes(1, 2))
+    return x.swapaxes(1, 2)
 
 
-def _oriented(conv: PlainConv, w: NDArray[Any]) -> NDArray[Any]:
+def _oriented(conv: PlainConv, w: Array) -> Array:
     return np.flip(w, range(3, w.ndim)) if conv.flipped else w
 
 
-def _forward(conv: PlainConv, x: NDArray[Any], weights: Array) -> Array:
-    y = np.empty((conv.groups, conv.n, conv.k, *conv.out))
-    for groups, images, *pixels in _boxes(conv):
-        target = y[groups, images, :, *pixels]
-        target[...] = (weights[groups] @ _unfold(conv, x[groups, images], pixels)).reshape(target.shape)
-    return y
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
 
 
-def _data_gradient(conv: PlainConv, y: NDArray[Any], weights: Array) -> Array:
-    x = np.zeros((conv.groups, conv.n, conv.c, *conv.size))
-    for groups, images, *pixels in _boxes(conv):
-        columns = weights[groups].swapaxes(2, 3) @ _matrices(y[groups, images, :, *pixels])
-        _fold(conv, columns, x[groups, images], pixels)
-    return x
+def _share_out(direction: Callable[..., None], conv: PlainConv, x: Array, w: Array, y: Array) -> None:
+    """Does the work on as many threads as BLAS may use, since BLAS alone would leave the unfolding to one."""
+
+    def work(*arrays: Array) -> None:
+        with np.errstate(invalid="ignore", over="ignore"):
+            direction(conv, *arrays)
+
+    threads = 1
+    if conv.multiply_adds >= _THREADED_WORK:
+        threads = min([_MOST_THREADS, *(library.num_threads for library in _blas().lib_controllers)])
+    # The axes of x, w and y along which no two shares write the same element.
+    axes = (0, 0, 0) if conv.groups >= threads else (1, 2, None) if conv.direction == "wgrad" else (2, None, 2)
+    if threads == 1 or x.shape[axes[0]] < threads:
+        return work(x, w, y)
+    shares = [
+        [array] * threads if axis is None else np.array_split(array, threads, axis)
+        for array, axis in zip((x, w, y), axes, strict=True)
+    ]
+    with _blas().limit(limits=1), ThreadPoolExecutor(threads) as pool:
+        list(pool.map(work, *shares))
 
 
-def _weight_gradient(conv: PlainConv, x: NDArray[Any], y: NDArray[Any]) -> Array:
-    w = np.zeros((conv.groups, conv.k, conv.c * math.prod(conv.filter)))
-    for groups, images, *pixels in _boxes(conv):
-        columns = _unfold(conv, x[groups, images], pixels)
-        w[groups] += (_matrices(y[groups, images, :, *pixels]) @ columns.swapaxes(2, 3)).sum(1)
-    return w.reshape(conv.groups, conv.k, conv.c, *conv.filter)
+def _forward(conv: PlainConv, x: Array, w: Array, y: Array) -> None:
+    for groups, images, *pixels in _boxes(conv, x):
+        columns = _unfold(conv, x[groups, :, images], pixels)
+        _multiply(_matrices(w[groups]), columns, _matrices(y[groups, :, images, *pixels]))
 
 
-def _matrices(y: NDArray[Any]) -> Array:
-    return np.ascontiguousarray(y, np.float64).reshape(*y.shape[:3], -1)
+def _data_gradient(conv: PlainConv, x: Array, w: Array, y: Array) -> None:
+    for groups, images, *pixels in _boxes(conv, x):
+        operands = _matrices(w[groups]).swapaxes(1, 2), _dense(y[groups, :, images, *pixels])
+        target = x[groups, :, images]
+        if _is_pointwise(conv):
+            _multiply(*operands, _matrices(target[..., *pixels]))
+            continue
+        windows = _windows(conv, _multiply(*operands), target, pixels)
+        for in_windows, in_x in _meetings(conv, pixels):
+            inputs = target[in_x]
+            inputs += windows[in_windows]
 
 
-def _boxes(conv: PlainConv) -> Iterator[Box]:
-    room = _BOX_ELEMENTS // max(conv.c * math.prod(conv.filter), conv.k)
+def _weight_gradient(conv: PlainConv, x: Array, w: Array, y: Array) -> None:
+    for groups, images, *pixels in _boxes(conv, x):
+        columns = _unfold(conv, x[groups, :, images], pixels)
+        target = _matrices(w[groups])
+        target += _multiply(_dense(y[groups, :, images, *pixels]), columns.swapaxes(1, 2))
+
+
+def _multiply(a: Array, b: Array, out: Array | None = None) -> Array:
+    """NumPy does not give an outer product to BLAS, and its own loop for one is slow."""
+    return np.multiply(a, b, out) if a.shape[2] == 1 else np.matmul(a, b, out)
+
+
+def _matrices(array: Array) -> Array:
+    """For a box of one of our own arrays this is a view."""
+    return array.reshape(*array.shape[:2], -1)
+
+
+def _dense(array: Array) -> Array:
+    return _matrices(array if array.dtype == np.float64 else array.astype(np.float64, order="C"))
+
+
+def _boxes(conv: PlainConv, x: Array) -> Iterator[tuple[slice, ...]]:
+    """Cuts groups, images and output pixels into boxes, each of which is one stretch of them in C order."""
+    per_pixel = max(x.shape[1] * math.prod(conv.filter), conv.k)
+    room = max(_BOX_ELEMENTS // per_pixel, min(_COLUMNS, _WIDE_BOX_ELEMENTS // per_pixel))
     cuts = []
-    for extent in reversed((conv.groups, conv.n, *conv.out)):
-        step = max(1, min(extent, room))
+    for extent in reversed((x.shape[0], x.shape[2], *conv.out)):
+        step = math.ceil(extent / math.ceil(extent / max(1, room)))
         cuts.append([slice(start, min(start + step, extent)) for start in range(0, extent, step)])
         room //= extent
     return itertools.product(*reversed(cuts))
 
 
-def _patch(conv: PlainConv, x: NDArray[Any], pixels: Sequence[slice]) -> tuple[Array, Array, NDArray[Any]]:
-    """Zeros as large as what `pixels` see, the part of them that lies within x, and that part of x."""
-    shape, inside, source = [], [], []
-    for axis, span in enumerate(pixels):
-        first = span.start * conv.stride[axis] - conv.pad[axis]
-        length = (span.stop - span.start - 1) * conv.stride[axis] + (conv.filter[axis] - 1) * conv.dilation[axis] + 1
-        start = max(first, 0)
-        stop = max(start, min(first + length, conv.size[axis]))
-        shape.append(length)
-        inside.append(slice(start - first, stop - first))
-        source.append(slice(start, stop))
-    patch = np.zeros((*x.shape[:3], *shape))
-    return patch, patch[..., *inside], x[..., *source]
+def _is_pointwise(conv: PlainConv) -> bool:
+    return conv.size == conv.out and max(*conv.filter, *conv.stride) == 1 and not any(conv.pad)
 
 
-def _windows(conv: PlainConv, patch: Array, pixels: Sequence[slice]) -> Array:
-    """The patch seen as [g, n, c, *filter, *pixels]."""
-    steps = patch.strides[3:]
-    strides = [step * scale for scales in (conv.dilation, conv.stride) for step, scale in zip(steps, scales, strict=True)]
-    shape = (*patch.shape[:3], *conv.filter, *(span.stop - span.start for span in pixels))
-    return np.ndarray(shape, np.float64, patch, strides=(*patch.strides[:3], *strides))
+def _unfold(conv: PlainConv, x: Array, pixels: Sequence[slice]) -> Array:
+    """The matrices [c * taps, images * pixels] of what each pixel sees."""
+    if _is_pointwise(conv):
+        return _dense(x[..., *pixels])
+    groups, channels, images = x.shape[:3]
+    count = math.prod(span.stop - span.start for span in pixels)
+    columns = np.zeros((groups, channels * math.prod(conv.filter), images * count))
+    windows = _windows(conv, columns, x, pixels)
+    for in_windows, in_x in _meetings(conv, pixels):
+        windows[in_windows] = x[in_x]
+    return columns
 
 
-def _unfold(conv: PlainConv, x: NDArray[Any], pixels: Sequence[slice]) -> Array:
-    patch, inside, source = _patch(conv, x, pixels)
-    inside[...] = source
-    return np.ascontiguousarray(_windows(conv, patch, pixels)).reshape(*x.shape[:2], conv.c * math.prod(conv.filter), -1)
+def _windows(conv: PlainConv, columns: Array, x: Array, pixels: Sequence[slice]) -> Array:
+    """Unfolded matrices seen as [g, c, n], followed by [tap, pixel] for each spatial axis."""
+    rank = len(pixels)
+    shape = (*x.shape[:2], *conv.filter, x.shape[2], *(span.stop - span.start for span in pixels))
+    pairs = (axis + shift for axis in range(rank) for shift in (2, 3 + rank))
+    return columns.reshape(shape).transpose(0, 1, 2 + rank, *pairs)
 
 
-def _fold(conv: PlainConv, columns: Array, x: Array, pixels: Sequence[slice]) -> None:
-    patch, inside, target = _patch(conv, x, pixels)
-    windows = _windows(conv, patch, pixels)
-    columns = columns.reshape(windows.shape)
-    for tap in itertools.product(*map(range, conv.filter)):
-        windows[:, :, :, *tap] += columns[:, :, :, *tap]
-    target += inside
+def _meetings(conv: PlainConv, pixels: Sequence[slice]) -> Iterator[tuple[Index, Index]]:
+    """Indices into the windows and into x, which between them pair all that is not padding."""
+    axes = zip(conv.size, conv.filter, conv.stride, conv.dilation, conv.pad, pixels, strict=True)
+    in_windows, in_x = zip(*(_axis_meetings(*axis, span.start, span.stop) for *axis, span in axes), strict=True)
+    flat = (sum(pairs, (...,)) for pairs in itertools.product(*in_windows))
+    return zip(flat, itertools.product([...], *in_x), strict=True)
+
+
+@lru_cache(maxsize=256)
+def _axis_meetings(
+    size: int, taps: int, stride: int, dilation: int, pad: int, start: int, stop: int
+) -> tuple[list[Index], list[slice]]:
+    """One for each tap, with a slice of pixels; or, if that makes fewer, one for each pixel with a slice of taps."""
+    by_tap = taps <= stop - start
+    (count, step), (length, inner_step) = ((taps, dilation), (stop - start, stride))[:: 1 if by_tap else -1]
+    in_windows: list[Index] = []
+    in_x = []
+    for index in range(count):
+        origin = start * stride + index * step - pad
+        low, high = max(0, -(origin // inner_step)), min(length, (size - 1 - origin) // inner_step + 1)
+        if low < high:
+            in_windows.append((index, slice(low, high)) if by_tap else (slice(low, high), index))
+            in_x.append(slice(origin + low * inner_step, origin + (high - 1) * inner_step + 1, inner_step))
+    return in_windows, in_x
