@@ -163,3 +163,33 @@ def share(bound: Bound, interval: Interval, got: Values, type: ElementType) -> f
     error = np.abs(got - (interval.low + radius)) - spacing(got, type) * (1.0 if bound.truncate else 0.5)
     counted: NDArray[Any] = (radius > 0) & (np.abs(got) >= type.smallest_normal) & np.isfinite(error)
     return float(np.max(error / radius, where=counted, initial=0.0))
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """Some elements of an output beside their intervals. The arrays have one shape."""
+
+    bound: Bound
+    type: ElementType
+    got: Values
+    sums: Values
+    operands: Mapping[str, Values]
+    interval: Interval
+    accepted: Interval
+    wrong: NDArray[np.bool_]
+
+    def expected(self) -> Values:
+        return expected(self.bound, self.sums, self.operands)
+
+    def share(self) -> float:
+        with np.errstate(all="ignore"):
+            return share(self.bound, self.interval, self.got, self.type)
+
+
+def judge(
+    bound: Bound, type: ElementType, got: Values, sums: Values, squares: Values | None, operands: Mapping[str, Values]
+) -> Judgement:
+    with np.errstate(all="ignore"):
+        interval = unrounded(bound, sums, squares, operands)
+        accepted = rounded(bound, interval, type)
+    return Judgement(bound, type, got, sums, operands, interval, accepted, ~accepts(bound, accepted, sums, got))

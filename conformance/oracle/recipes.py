@@ -1,0 +1,179 @@
+"""Recipes: what each probe puts into the two operands, before it is scaled to a problem."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from conformance.oracle.arithmetic import Arithmetic
+from conformance.oracle.fills import Fill
+from conformance.problem import ElementType, Problem
+from conformance.problem.types import UINT8
+
+_ENOUGH_OUTPUTS = 50  # a problem with fewer repeats those probes that see a fault only by chance
+_MOST_ROUNDS = 8
+_ONE_SIDED = {"relu", "leaky_relu", "clip", "silu", "gelu", "gelu_tanh", "min", "max"}
+_WIDEST_INTEGER = 10  # bits; wider operands would leave room for too few terms
+
+
+class Operand(NamedTuple):
+    name: str | None  # None for the ones that the bias gradient multiplies by
+    type: ElementType
+    summed_axis: int
+
+    @property
+    def signed(self) -> bool:
+        return self.type.min < 0
+
+
+def operands(problem: Problem) -> tuple[Operand, Operand]:
+    """a and b. Every axis of b but its group and one channel is summed over."""
+    conv = problem.plain
+    x, w, y = conv.x.type, conv.w.type, conv.y.type
+    if conv.direction == "fwd":
+        return Operand(conv.x_name, x, 2), Operand(conv.w_name, w, 2)
+    if conv.direction == "dgrad":
+        return Operand(conv.y_name, y, 2), Operand(conv.w_name, w, 1)
+    return Operand(conv.x_name, x if conv.x_name else UINT8, 1), Operand(conv.y_name, y, 1)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    name: str
+    a: Fill  # keys are given later
+    b: Fill
+    exact: bool = True  # whether sums are meant to need no rounding
+    dense: bool = False  # whether b stays whole even where that makes exactness only likely
+    strata: int | None = None  # the most positions of b that are not zero
+    window: tuple[int, int] | None = None  # the only positions of b that are not zero
+    round: int = 0  # gives other data
+    mirrored: bool = False  # every sum negated
+    fine_operands: bool = False  # whether the post-ops' operands use their whole significand
+    spread: float = 1.0  # of the results, as a share of the usual
+    skew: int = 0  # a is scaled down and b up by this many bits, as far as their types allow
+    subnormal: str | None = None  # a, b or output
+    planted: float | None = None  # in one element of a
+
+
+def recipes(problem: Problem, arithmetic: Arithmetic, extra_probes: frozenset[str]) -> Iterator[Recipe]:
+    """In the order of running: first those whose failures are the easiest to read."""
+    pair = operands(problem)
+    exact = _exact(pair, arithmetic)
+    dense = [replace(exact, dense=True), *_balanced(pair)]
+    yield dense[0]
+    yield from dense  # the first again, over other memory
+    if _ONE_SIDED.intersection(op.kind for op in problem.post_ops) or problem.output.type.min == 0:
+        yield from (replace(recipe, mirrored=True) for recipe in dense)
+    by_chance = [exact, *_sparse(pair, arithmetic), *_ties(problem, pair, arithmetic, exact)]
+    yield from by_chance
+    yield from _rounding(pair, arithmetic)
+    for round in range(1, min(_MOST_ROUNDS, math.ceil(_ENOUGH_OUTPUTS / problem.output.elements))):
+        yield from (replace(recipe, round=round) for recipe in by_chance)
+    if arithmetic.amplification or arithmetic.partials.is_integer:
+        return  # a transform mixes the elements of a tile, which blurs both kinds of extreme value
+    if "subnormals" in extra_probes:
+        yield from _subnormal(problem, pair, exact)
+    if "nonfinite" in extra_probes:
+        yield from _nonfinite(problem, pair, exact)
+
+
+def _fill(operand: Operand, low: float, step: float = 0.0, count: int = 1) -> Fill:
+    if operand.name is None:
+        return Fill(0, 1.0, signed=False)
+    return Fill(0, low, step, count, operand.signed, summed_axis=operand.summed_axis)
+
+
+def _exact(pair: tuple[Operand, Operand], arithmetic: Arithmetic) -> Recipe:
+    """+-1 and +-2, never zero, so that every term counts. Narrow partial sums have room for +-1 alone."""
+    a, b = (_fill(operand, 1.0, 1.0, 1 if arithmetic.is_narrow else 2) for operand in pair)
+    return Recipe("exact", a, b)
+
+
+def _balanced(pair: tuple[Operand, Operand]) -> Iterator[Recipe]:
+    """Terms that cancel in runs of five, so that even a narrow output shows each one."""
+    a, b = pair
+    if b.signed:
+        cycle = replace(_fill(b, 1.0), pattern="cycle", signed=a.signed)
+        yield Recipe("balanced", replace(_fill(a, 1.0), pattern="signs"), cycle, dense=True)
+
+
+def _odd(operand: Operand, bits: int) -> Fill:
+    """Values from 1 to 2 that need exactly this many bits."""
+    last = 2.0 ** (1 - bits)
+    return _fill(operand, 1.0) if bits == 1 else _fill(operand, 1 + last, 2 * last, 2 ** (bits - 2))
+
+
+def _bits(operand: Operand, arithmetic: Arithmetic) -> int:
+    return 1 if operand.type.is_integer else min(operand.type.precision, arithmetic.operand_bits)
+
+
+def _sparse(pair: tuple[Operand, Operand], arithmetic: Arithmetic) -> Iterator[Recipe]:
+    """Few terms of many bits, which together just fill the accumulator. Each operand is the wide one in turn."""
+    a, b = (_bits(operand, arithmetic) for operand in pair)
+    if arithmetic.partials.is_integer or a == b == 1:
+        return
+    room = arithmetic.partials.precision
+
+    def share(wide: int, other: int) -> tuple[int, int]:
+        wide = min(wide, room if arithmetic.is_narrow else room - 4)
+        return wide, min(other, max(1, room - wide - 8))
+
+    skew = 0 if arithmetic.is_narrow or arithmetic.amplification else 20
+    for a_bits, b_bits in dict.fromkeys([share(a, b), share(b, a)[::-1]]):
+        yield Recipe("sparse", _odd(pair[0], a_bits), _odd(pair[1], b_bits), skew=skew)
+        skew = -skew
+
+
+def _ties(problem: Problem, pair: tuple[Operand, Operand], arithmetic: Arithmetic, exact: Recipe) -> Iterator[Recipe]:
+    """Results that often lie halfway between two values of the output's type."""
+    a, b = pair
+    output = problem.output.type
+    if output.is_integer:
+        if problem.post_ops or not arithmetic.partials.is_integer:
+            yield replace(exact, name="ties", strata=16, spread=1 / 16)
+    elif (
+        output.precision < problem.signature.accumulator.precision
+        and output.precision <= _bits(a, arithmetic)
+        and _bits(b, arithmetic) > 1
+        and not (arithmetic.partials.is_integer or (arithmetic.is_narrow and problem.post_ops))
+    ):
+        yield Recipe("ties", _odd(a, output.precision), _fill(b, 1.5), strata=1)
+
+
+def _rounding(pair: tuple[Operand, Operand], arithmetic: Arithmetic) -> Iterator[Recipe]:
+    """Values that use every bit: with both signs, and then with one, which makes partial sums grow."""
+    integer = arithmetic.partials.is_integer
+    for name, signed in (("signed", True), ("positive", False)):
+        a, b = (_full(operand, signed and operand.signed, integer) for operand in pair)
+        yield Recipe(name, a, b, exact=integer, fine_operands=True)
+
+
+def _full(operand: Operand, signed: bool, integer: bool) -> Fill:
+    if integer or operand.type.is_integer:
+        top = 2 ** min(operand.type.precision, _WIDEST_INTEGER, int(operand.type.max).bit_length())
+        low = -top if signed else 0
+        return replace(_fill(operand, float(low), 1.0, top - low), signed=False)
+    return replace(uniform(operand.type), signed=signed, summed_axis=operand.summed_axis)
+
+
+def uniform(type: ElementType) -> Fill:
+    """Magnitudes up to 1, kept far enough from zero to stay normal when they are scaled."""
+    low = 2.0 ** -min(type.precision - 1, 7)
+    return Fill(0, low, 2.0**-53, int((1 - low) * 2**53))
+
+
+def _subnormal(problem: Problem, pair: tuple[Operand, Operand], exact: Recipe) -> Iterator[Recipe]:
+    places = [place for place, operand in zip("ab", pair, strict=True) if not operand.type.is_integer]
+    if not (problem.post_ops or problem.output.type.is_integer):
+        places.append("output")
+    for round, place in enumerate(places):
+        yield replace(exact, name="subnormals", strata=16, subnormal=place, round=round)
+
+
+def _nonfinite(problem: Problem, pair: tuple[Operand, Operand], exact: Recipe) -> Iterator[Recipe]:
+    planted_in = pair[0] if pair[0].name else pair[1]
+    types = [planted_in.type, *(tensor.type for tensor in problem.outputs.values())]
+    if not any(type.is_integer for type in types):
+        values = [math.nan, math.inf] if all(type.nbytes > 1 for type in types) else [math.nan]
+        for round, value in enumerate(values):
+            yield replace(exact, name="nonfinite", dense=True, planted=value, round=round)

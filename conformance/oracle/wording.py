@@ -1,0 +1,89 @@
+"""Puts what a run did into the words of a finding."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from conformance.findings import Finding
+from conformance.oracle.backend import Damage
+from conformance.oracle.bench import WORKSPACE, Trial
+from conformance.oracle.triage import Ruling
+from conformance.problem import Problem, Tensor
+
+
+def damage_findings(problem: Problem, workspace: int, trial: Trial) -> Iterator[Finding]:
+    """One finding for all the stray writes, and one for all the changed inputs."""
+    tensors = problem.inputs | problem.outputs
+    found = trial.damage.items()
+    strays = [_stray(name, tensors.get(name), workspace, damage) for name, damage in found if damage.stray_bytes]
+    changes = [_change(name, tensors[name], damage) for name, damage in found if damage.changed_elements]
+    for kind, parts in (("out-of-bounds", strays), ("input-modified", changes)):
+        if parts:
+            yield Finding(kind, f"{'; '.join(parts)}, on the {trial.probe.name} probe", trial.probe.name)
+
+
+def _stray(name: str, tensor: Tensor | None, workspace: int, damage: Damage) -> str:
+    nbytes, first = tensor.nbytes if tensor else workspace, damage.first_stray
+    what = name if tensor else f"the workspace of {_count(nbytes, 'byte')}"
+    if first < 0:
+        place = f"{_count(-first, 'byte')} before its start"
+    elif first < nbytes:
+        place = f"in a gap between its elements, {_count(first, 'byte')} from its start"
+    else:
+        place = "right at its end" if first == nbytes else f"{_count(first - nbytes, 'byte')} past its end"
+    return f"{_count(damage.stray_bytes, 'byte')} written outside {what}, beginning {place}"
+
+
+def _change(name: str, tensor: Tensor, damage: Damage) -> str:
+    group, *index = map(int, np.unravel_index(damage.first_changed, tensor.grouped_shape))
+    index[tensor.group_axis] += group * tensor.grouped_shape[1 + tensor.group_axis]
+    return f"{_share(damage.changed_elements, tensor)} of {name} changed, the first at {index}"
+
+
+def value_finding(problem: Problem, ruling: Ruling) -> Finding:
+    trial, screening = ruling.trial, ruling.trial.screening
+    count = screening.untouched if ruling.kind == "unwritten" else screening.wrong
+    elements = f"{_share(count, problem.outputs[trial.output])} of {trial.output}{_step(problem, trial.output)}"
+    message = f"{elements}, on the {trial.probe.name} probe{_window(trial)}{_remark(ruling)}"
+    contract = ",".join(ruling.contracts) or None
+    return Finding(ruling.kind, message, trial.probe.name, contract, mismatches=screening.mismatches)
+
+
+def _remark(ruling: Ruling) -> str:
+    screening = ruling.trial.screening
+    if ruling.contracts:
+        plural = "s" if len(ruling.contracts) > 1 else ""
+        return f"; within the {' and '.join(ruling.contracts)} contract{plural}"
+    if ruling.kind == "out-of-bounds":
+        return f"; they depend on memory outside the elements of {ruling.buffer}"
+    if ruling.kind == "stale-memory":
+        holder = "the workspace" if ruling.buffer == WORKSPACE else ruling.buffer
+        return f"; they depend on what {holder} held before the run"
+    if ruling.kind == "nondeterministic":
+        return "; another run on the same data gave another result"
+    if ruling.kind == "unwritten" and screening.wrong > screening.untouched:
+        return f"; {screening.wrong - screening.untouched:,} more are wrong"
+    return ""
+
+
+def _step(problem: Problem, output: str) -> str:
+    if problem.link is None:
+        return ""
+    done = list(problem.outputs).index(output)
+    step = f"post-op {done} ({problem.post_ops[done - 1]})" if done else "the convolution"
+    return f", written by {step}, the first step that went wrong"
+
+
+def _window(trial: Trial) -> str:
+    for name, fill in trial.probe.fills.items():
+        if fill.keep and fill.keep.width == 1:
+            return f", with {name} zero but for terms {fill.keep.start:,} to {fill.keep.stop - 1:,} of the sum"
+    return ""
+
+
+def _share(count: int, tensor: Tensor) -> str:
+    return f"{count:,} of {_count(tensor.elements, 'element')}"
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
