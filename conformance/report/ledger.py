@@ -83,10 +83,10 @@ class Ledger:
         if self._writer:
             self._writer.finish(complete=complete, counts=dict(self.counts), seconds=seconds)
             self._writer.close()
+        objections = list(self._objections(complete))
         for name in ("junit", "markdown"):
             if path := getattr(self._outputs, name):
-                getattr(import_module(f"conformance.report.{name}"), f"write_{name}")(self._kept, path)
-        objections = list(self._objections(complete))
+                getattr(import_module(f"conformance.report.{name}"), f"write_{name}")(self._kept, path, objections)
         lines = [*self._remarks(complete), *objections, self._closing_line(seconds)]
         return Summary(list(map(printable, lines)), failed=bool(objections or self.counts["failed"]))
 

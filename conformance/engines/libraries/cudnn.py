@@ -27,11 +27,10 @@ _TYPES = {
     "int8": "INT8",
     "uint8": "UINT8",
 }
-_SIGNATURES = [
-    *("fp32", "tf32", "fp16", "bf16", "fp64", "fp16/fp16/fp16/fp16", "fp16/fp32", "bf16/fp32"),
-    *("int8", "int8/int32", "int8/fp32", "uint8/int8/int8/int32", "uint8/int8/fp32/int32"),
-    *(f"{fp8}/{output}" for fp8 in ("fp8e4m3", "fp8e5m2") for output in (fp8, "fp16", "bf16", "fp32")),
-]
+_FLOATS = ["fp32", "tf32", "fp16", "bf16", "fp64", "fp16/fp16/fp16/fp16", "fp16/fp32", "bf16/fp32"]
+_FP8 = [f"{fp8}/{output}" for fp8 in ("fp8e4m3", "fp8e5m2") for output in (fp8, "fp16", "bf16", "fp32")]
+_INTEGERS = ["int8", "int8/int32", "int8/fp32", "uint8/int8/int8/int32", "uint8/int8/fp32/int32"]
+_SIGNATURES = {"fwd": _FLOATS + _FP8 + _INTEGERS, "dgrad": _FLOATS + _FP8, "wgrad": _FLOATS + _FP8, "bgrad": _FLOATS}
 # Each post-op's operation, and the names of its numbers there.
 _POST_OPS = {
     "bias": ("add",),

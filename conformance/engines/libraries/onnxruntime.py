@@ -71,8 +71,6 @@ def _convolution(p: Problem, result: str, has_bias: bool) -> list[str]:
         raise Unsupported("with an output padding as long as the stride, a Conv's output is larger than dx")
     if not p.x.type.is_integer:
         return [f"{result} = Conv<{window}>({operands})"]
-    if p.direction != "fwd":
-        raise Unsupported("integers are for the forward pass")
     if p.output.type == INT32:
         return [f"{result} = ConvInteger<{window}>({operands})"]
     zeros = [f"{role}0 = Constant<value = {_TYPES[getattr(p, role).type.name]} {{0}}>()" for role in "xwy"]
@@ -97,7 +95,7 @@ def _post_op(step: Step, value: str, result: str) -> list[str]:
 
 @array_engine(
     direction=["fwd", "dgrad"],
-    signature=["fp32", "fp16", *_CONV_INTEGER, *_QLINEAR_CONV],
+    signature={"fwd": ["fp32", "fp16", *_CONV_INTEGER, *_QLINEAR_CONV], "dgrad": ["fp32", "fp16"]},
     rank=[1, 2, 3],
     features=["offset", "transposed", "post-ops"],
     only={"post_ops": list(_POST_OPS)},

@@ -18,6 +18,7 @@ from conformance.problem.types import BF16, FP16, TF32
 PYTORCH = Library("PyTorch", calls="pytorch", extra="torch")
 _FUNCTIONS = {"fwd": "forward", "dgrad": "input_gradient", "wgrad": "weight_gradient", "bgrad": "bias_gradient"}
 _FLOATS = ["fp32", "bf16", "fp16", "fp64", "tf32"]
+_CPU_SIGNATURES = dict.fromkeys(DIRECTIONS, _FLOATS) | {"fwd": [*_FLOATS, "int32"]}
 _SCOPE: dict[str, Any] = {
     "direction": DIRECTIONS,
     "layout": "mixed",
@@ -58,7 +59,7 @@ def _refusals(torch: Any) -> Iterator[None]:
         raise Skipped("PyTorch ran out of memory") from error
 
 
-@array_engine(name="torch", signature=[*_FLOATS, "int32"], version=PYTORCH.version, **_SCOPE)
+@array_engine(name="torch", signature=_CPU_SIGNATURES, version=PYTORCH.version, **_SCOPE)
 def torch_cpu(p: Problem, out: NDArray[Any], **inputs: NDArray[Any]) -> None:
     call, torch = call_for(p), PYTORCH.load().torch
     with _refusals(torch):

@@ -1,0 +1,120 @@
+"""Writes a script that shows a failure, and exits non-zero while it is there.
+
+For torch, torch-gpu, onnxruntime and cudnn the script needs only the library, so it can go into an upstream report.
+"""
+
+import argparse
+import platform
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+
+from conformance.cli import options
+from conformance.devices.host import HostMemory
+from conformance.engines import Engine
+from conformance.engines.libraries.script import Case, comment, has_script, write_script
+from conformance.errors import InputError, Skipped, Unsupported
+from conformance.problem import Problem
+from conformance.report.files import write_report
+from conformance.report.terminal import headline, printable
+from conformance.runner import Result, Runner, Settings
+from conformance.runner.survey import choose_engines
+
+_LEFT_OUT = ("require-device", "save-failures", "fail-fast", "json")
+_HUNG_AFTER = 30.0  # seconds
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("id", metavar="ID", help="the problem")
+    options.add_options(parser, {name: each for name, each in options.CHECKING.items() if name not in _LEFT_OUT})
+    parser.set_defaults(**{name.replace("-", "_"): None for name in _LEFT_OUT})
+    parser.add_argument("--after", action="append", default=[], metavar="ID", help="run this first; may repeat")
+    parser.add_argument("-o", "--output", type=Path, metavar="FILE", help="the script (default: standard output)")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    if len(arguments.engine or ()) != 1:
+        raise InputError("name one engine with --engine")
+    settings = replace(options.settings_from(arguments), confirm=False)
+    [engine] = choose_engines(arguments.engine, settings)
+    p, after = Problem.parse(arguments.id), [Problem.parse(id) for id in arguments.after]
+    with Runner(settings) as runner:
+        result = _most_telling(runner.evaluate(engine, p, after))
+        summary = list(_summary(result, _machine(runner, engine)))
+    try:
+        if result.status == "unsupported":
+            raise Unsupported(result.reason)
+        write = _stand_alone if has_script(engine.spec or "") else _with_this_package
+        script = write(engine, after, result, settings, summary)
+    except Unsupported as refusal:
+        raise InputError(f"{engine.name} does not take this problem: {refusal}") from None
+    if arguments.output:
+        write_report(arguments.output, script)
+    else:
+        print(script, end="")
+    for note in _notes(engine, result, settings):
+        print(printable(f"note: {note}"), file=sys.stderr)
+    return 0
+
+
+def _most_telling(results: Sequence[Result]) -> Result:
+    """Of the variants, one that fails; else one that ran."""
+    return min(results, key=lambda result: (result.status != "failed", not result.was_checked))
+
+
+def _machine(runner: Runner, engine: Engine) -> str:
+    try:
+        model = runner.device().model if engine.needs_device else HostMemory().info.model
+    except Skipped:
+        model = ""
+    return ", ".join(filter(None, [model, platform.platform(), f"Python {platform.python_version()}"]))
+
+
+def _summary(result: Result, machine: str) -> Iterator[str]:
+    yield headline(result)
+    yield ", ".join(filter(None, [result.version and f"Version {result.version}", machine]))
+    for finding in result.findings:
+        yield f"{finding.kind}: {finding.message.partition(chr(10))[0]}"
+    yield "This script exits non-zero while the fault is there."
+
+
+def _stand_alone(
+    engine: Engine, after: Sequence[Problem], result: Result, settings: Settings, summary: list[str]
+) -> str:
+    variant = result.variant or next(iter(settings.variants), None)
+    if variant is None and callable(engine.variants):
+        raise InputError(f"name the plan with --variant, since none can be listed here: {result.reason}")
+    cases = [
+        *(Case(p, variant) for p in after),
+        Case(result.problem, variant, result.contracts or settings.allow, result.kinds),
+    ]
+    return write_script(engine.name, cases, summary, settings.seed, settings.timeout or _HUNG_AFTER)
+
+
+def _with_this_package(
+    engine: Engine, after: Sequence[Problem], result: Result, settings: Settings, summary: list[str]
+) -> str:
+    """The failure is raised with its whole description. An engine's file is named in full, to work from any folder."""
+    spec = engine.spec or engine.name
+    given = {key: value for key, value in asdict(settings).items() if value != getattr(Settings, key)}
+    given |= {"device": settings.device if result.device == "host" else result.device}
+    given |= {"variants": (result.variant,)} if result.variant else {}
+    statements = [
+        f"ENGINE = {str(Path(spec).absolute()) if '.py' in spec else spec!r}",
+        f"SETTINGS = {given!r}",
+        "",
+        *(f"conformance.evaluate(ENGINE, {p.id!r}, **SETTINGS)" for p in after),
+        f"conformance.check(ENGINE, {result.id!r}, **SETTINGS)",
+    ]
+    return "\n".join([comment(summary), "", "import conformance", "", *statements, ""])
+
+
+def _notes(engine: Engine, result: Result, settings: Settings) -> Iterator[str]:
+    if result.status != "failed":
+        outcome = "passes" if result.passed else f"is {result.status} ({result.reason})"
+        yield f"the case {outcome} here, so the script may show nothing on this machine"
+    if not has_script(engine.spec or ""):
+        yield f"{engine.name} is not a library that we can call on its own, so the script needs conv-conformance"
+    elif settings.probes or settings.rule:
+        yield "the script has its own data and bound, and follows neither --probe nor --rule"
