@@ -10,7 +10,7 @@ using Index = long long;
 constexpr int RANK = 3;  // lower ranks have leading spatial axes of size 1
 
 // In the order of TYPES in views.py.
-enum class Type : int { fp64, fp32, fp16, bf16, e4m3, e5m2, e4m3_fnuz, e5m2_fnuz, int32, int8, uint8 };
+enum class Type : int { fp64, fp32, fp16, bf16, fp8e4m3, fp8e5m2, fp8e4m3fnuz, fp8e5m2fnuz, int32, int8, uint8 };
 
 // One number for each axis: an element's coordinates, or a tensor's sizes or strides.
 struct Point {
@@ -29,7 +29,7 @@ __device__ inline double saturate(double value, double low, double high) { retur
 
 // Rounds to nearest even.
 template <class T>
-__device__ inline void narrow(T& element, double value) { element = T(float(value)); }
+__device__ inline void narrow(T& element, double value) { element = T(value); }
 __device__ inline void narrow(double& element, double value) { element = value; }
 __device__ inline void narrow(int& element, double value) { element = saturate(value, -2147483648.0, 2147483647.0); }
 __device__ inline void narrow(signed char& element, double value) { element = saturate(value, -128, 127); }
@@ -58,10 +58,10 @@ struct Tensor {
             case Type::fp32: return action(element<float>(offset));
             case Type::fp16: return action(element<__half>(offset));
             case Type::bf16: return action(element<__hip_bfloat16>(offset));
-            case Type::e4m3: return action(element<__hip_fp8_e4m3>(offset));
-            case Type::e5m2: return action(element<__hip_fp8_e5m2>(offset));
-            case Type::e4m3_fnuz: return action(element<__hip_fp8_e4m3_fnuz>(offset));
-            case Type::e5m2_fnuz: return action(element<__hip_fp8_e5m2_fnuz>(offset));
+            case Type::fp8e4m3: return action(element<__hip_fp8_e4m3>(offset));
+            case Type::fp8e5m2: return action(element<__hip_fp8_e5m2>(offset));
+            case Type::fp8e4m3fnuz: return action(element<__hip_fp8_e4m3_fnuz>(offset));
+            case Type::fp8e5m2fnuz: return action(element<__hip_fp8_e5m2_fnuz>(offset));
             case Type::int32: return action(element<int>(offset));
             case Type::int8: return action(element<signed char>(offset));
             case Type::uint8: return action(element<unsigned char>(offset));

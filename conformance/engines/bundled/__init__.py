@@ -1,1 +1,1 @@
-"""The engines that come with the suite. Each module with an engine's name holds that engine; kernels/ has the source."""
+"""The engines that come with the suite, each in the module of its name. Their source is in kernels/."""
