@@ -1,0 +1,152 @@
+"""From preprocessed HIP to C++ that the host's compiler takes, with every line where it was."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+from conformance.devices.emulator.matrix import INSTRUCTIONS
+from conformance.devices.emulator.targets import Target
+from conformance.errors import EngineError, Skipped
+
+SHARED_TAG = "shared"  # in the mangled name of each shared variable, by which the linker script gathers them
+
+_LITERAL = r""""(?:\\.|[^"\\\n])*"|(?<![\w'])'(?:\\.|[^'\\\n])+'"""
+_MARKER = re.compile(r'^# (\d+) "(.*)".*\n', re.M)
+_HARMLESS_ASSEMBLY = re.compile(r"s_nop|s_setprio|s_sleep|s_wait|s_barrier$|s_barrier_(signal|wait) -1$")
+_DYNAMIC_NAME = re.compile(r"(\w+)\s*(?=\[\s*\])")
+_VECTOR_ATTRIBUTE = re.compile(r"__attribute__\s*\(\(\s*(?:__)?ext_vector_type(?:__)?\s*\((.*)\)\s*\)\)", re.S)
+_ALIAS = re.compile(r"\btypedef\b(?P<type>.*?)(?P<name>\w+)\s*$|\busing\s+(?P<alias>\w+)\s*=(?P<value>.*)", re.S)
+
+
+@dataclass
+class Translation:
+    text: str
+    has_volatile: bool = False
+    has_imitated_vectors: bool = False
+    obstacles: list[Exception] = field(default_factory=list)  # raised if the kernel reaches emulator::obstacle<index>
+
+
+def translate(preprocessed: str, target: Target, is_clang: bool) -> Translation:
+    start = preprocessed.index('"<defines>"')
+    translator = _Translator(preprocessed[start:], target, is_clang)
+    translator.run()
+    translator.result.text = preprocessed[:start] + translator.result.text
+    return translator.result
+
+
+Edit = tuple[int, int, str]
+
+
+class _Translator:
+    def __init__(self, text: str, target: Target, is_clang: bool) -> None:
+        self.result = Translation(text)
+        self.target = target
+        self.is_clang = is_clang
+        self.code = ""  # the text, with literals and line markers blanked so that no pattern matches inside them
+
+    def run(self) -> None:
+        self._apply(r"\b(asm|__asm|__asm__)\b(\s*(volatile|__volatile|__volatile__|inline)\b)*\s*\(", self._assembly)
+        self._apply(r"\b__shared__\b", self._shared)
+        self._apply(r"\b__launch_bounds__\s*\(", self._launch_bounds)
+        self._apply(r"\b(__)?ext_vector_type(__)?\b", self._extended_vector)
+        self._apply(r"\b__builtin_amdgcn_(mfma|wmma)_\w+", self._matrix_builtin)
+        self._apply(r"\binline(?=\s+(static\s+)?inline\b)", lambda match: iter([(*match.span(), "")]))
+        self.result.has_volatile = re.search(r"\bvolatile\b", self.code) is not None
+
+    def _apply(self, pattern: str, rule: Callable[[re.Match[str]], Iterator[Edit]]) -> None:
+        text = self.result.text
+        self.code = re.sub(rf"^#.*|{_LITERAL}", lambda match: " " * len(match[0]), text, flags=re.M)
+        edits = [edit for match in re.finditer(pattern, self.code) for edit in rule(match)]
+        for start, end, replacement in sorted(edits, reverse=True):
+            line_breaks = "".join(re.findall(r"\n(?:#.*(?=\n))?", text[start:end]))
+            text = text[:start] + replacement + line_breaks + text[end:]
+        self.result.text = text
+
+    def _assembly(self, match: re.Match[str]) -> Iterator[Edit]:
+        """Waits and barriers are modelled, and a statement with no instruction is only a hint."""
+        end = self._closing(match.end())
+        template = self.result.text[match.end() : end][: (self.code[match.end() : end] + ":").index(":")]
+        body = "".join(re.findall(r'"((?:\\.|[^"\\])*)"', _MARKER.sub("", template)))
+        lines = [line.partition(";")[0].strip() for line in re.split(r"\\n", body.replace("\\t", " "))]
+        instructions = [" ".join(line.split()) for line in lines if line]
+        if body.startswith("llvm."):  # no statement, but the name of an intrinsic for a declaration
+            number = self._obstacle(Skipped, match, f"the emulator does not model the intrinsic {body}")
+            replacement = f'__asm__("_ZN8emulator8obstacleILi{number}EEEvv")'
+        elif unknown := [line for line in instructions if not _HARMLESS_ASSEMBLY.match(line)]:
+            number = self._obstacle(Skipped, match, f"the emulator cannot run inline assembly ({unknown[0]})")
+            replacement = f"emulator::obstacle<{number}>()"
+        elif any(line.startswith("s_barrier") and "signal" not in line for line in instructions):
+            replacement = "__syncthreads()"
+        else:
+            replacement = "emulator::meet_wave()" if "s_wait" in body else "void()"
+        yield match.start(), end + 1, replacement
+
+    def _shared(self, match: re.Match[str]) -> Iterator[Edit]:
+        start, end = self._statement(match)
+        is_dynamic = re.search(r"\bextern\b", self.code[start:end]) is not None
+        attribute = f'__attribute__((used, abi_tag("{SHARED_TAG}")))'
+        yield *match.span(), "static" if is_dynamic else f"static {attribute}"
+        for word in re.compile(r"\b(extern|static)\b").finditer(self.code, start, end):
+            yield *word.span(), ""
+        for word in re.compile(r"\balignas\s*\(").finditer(self.code, start, end):
+            close = self._closing(word.end())
+            yield *word.span(), "__attribute__((aligned(emulator::alignment<"
+            yield close, close + 1, ">())))"
+        if is_dynamic:
+            for name in _DYNAMIC_NAME.finditer(self.code, start, end):
+                yield *name.span(), f"(&{name[1]})"
+            yield end, end, " = emulator::DynamicShared()"
+
+    def _launch_bounds(self, match: re.Match[str]) -> Iterator[Edit]:
+        end = self._closing(match.end())
+        yield match.start(), end + 1, ""
+        body = re.compile(r"[{;]").search(self.code, end)
+        if body and body[0] == "{":
+            yield (
+                body.end(),
+                body.end(),
+                f"emulator::check_launch_bounds({' '.join(self.code[match.end() : end].split())});",
+            )
+
+    def _extended_vector(self, match: re.Match[str]) -> Iterator[Edit]:
+        """g++ has no such vectors, and an older clang has no __bf16 to make them of."""
+        start, end = self._statement(match)
+        statement = self.code[start:end]
+        attribute = _VECTOR_ATTRIBUTE.search(statement)
+        if not attribute or (self.is_clang and "__hip_bfloat16" not in statement):
+            return
+        if alias := _ALIAS.search(statement[: attribute.start()] + " " + statement[attribute.end() :]):
+            self.result.has_imitated_vectors = True
+            vector = f"emulator::ExtendedVector<{alias['type'] or alias['value']}, ({attribute[1]})>"
+            yield start + alias.start(), end, " ".join(f"using {alias['name'] or alias['alias']} = {vector}".split())
+
+    def _matrix_builtin(self, match: re.Match[str]) -> Iterator[Edit]:
+        instruction = INSTRUCTIONS.get(match[0])
+        if instruction is None:
+            return
+        replacement = instruction.as_cpp(self.target)
+        if self.target.family not in instruction.families:
+            number = self._obstacle(EngineError, match, f"{self.target.name} has no {match[0]}; choose another --arch")
+            replacement = f"(emulator::obstacle<{number}>(), emulator::AbsentInstruction())"
+        yield *match.span(), replacement
+
+    def _obstacle(self, kind: type[Exception], match: re.Match[str], reason: str) -> int:
+        before = self.result.text[: match.start()]
+        marker = list(_MARKER.finditer(before))[-1]
+        line = int(marker[1]) + before.count("\n", marker.end())
+        self.result.obstacles.append(kind(f"{marker[2]}:{line}: {reason}"))
+        return len(self.result.obstacles) - 1
+
+    def _statement(self, match: re.Match[str]) -> tuple[int, int]:
+        start = max(self.code.rfind(mark, 0, match.start()) for mark in ";{}") + 1
+        end = re.compile(r"[;{]|$").search(self.code, match.end())
+        return start, end.start() if end else len(self.code)
+
+    def _closing(self, start: int) -> int:
+        """Where the parenthesis that opens just before `start` closes."""
+        depth = 1
+        for bracket in re.compile(r"[()]").finditer(self.code, start):
+            depth += 1 if bracket[0] == "(" else -1
+            if depth == 0:
+                return bracket.start()
+        return start

@@ -1,0 +1,71 @@
+"""One build of a kernel, loaded into this process."""
+
+import ctypes
+import itertools
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from conformance.devices.emulator.layout import SLOT_BYTES
+from conformance.devices.emulator.runtime import FOLDER, Launch, Span, Spans
+from conformance.devices.emulator.toolchain import ToolFailed, run_tool
+from conformance.devices.protocol import Parameter, Region
+from conformance.devices.source import PRELUDE
+from conformance.errors import DeviceError
+
+_KINDS = {b"p": "pointer", b"i": "integer", b"f": "float", b"s": "struct"}
+
+
+class _Parameter(ctypes.Structure):
+    _fields_ = (("nbytes", ctypes.c_uint), ("kind", ctypes.c_char))
+
+
+class _Exports(ctypes.Structure):
+    _fields_ = (("call", ctypes.c_void_p), ("parameters", ctypes.POINTER(_Parameter)))
+
+
+class Module:
+    """`shared`, `slots`, `dynamic` and `exports` are offsets in the library, as layout.py finds them."""
+
+    def __init__(
+        self,
+        path: Path,
+        shared: Sequence[tuple[str, int, int]],
+        slots: int,
+        dynamic: int,
+        exports: int,
+        is_instrumented: bool,
+    ) -> None:
+        self.path = path
+        self.is_instrumented = is_instrumented
+        table = _Exports.in_dll(ctypes.CDLL(str(path)), "emulator_exports")
+        base = ctypes.addressof(table) - exports
+        self._call = table.call
+        self._extent = Span(b"", base, dynamic + SLOT_BYTES)
+        self._slots = Span(b"", base + slots, dynamic + SLOT_BYTES - slots)
+        self._static = [Region(f"the shared {name}", base + offset, nbytes) for name, offset, nbytes in shared]
+        self._dynamic = base + dynamic
+        self.shared_bytes = sum(region.nbytes for region in self._static)
+        rows = itertools.takewhile(lambda row: row.nbytes, map(table.parameters.__getitem__, itertools.count()))
+        self.parameters = tuple(Parameter(row.nbytes, _KINDS.get(row.kind)) for row in rows)
+
+    def new_launch(self, dynamic_bytes: int) -> Launch:
+        shared = Spans.of([*self._static, Region("the dynamic shared memory", self._dynamic, dynamic_bytes)])
+        return Launch(
+            kernel=self._call, module=self._extent, shared_slots=self._slots, slot_bytes=SLOT_BYTES, shared=shared
+        )
+
+    def with_lines(self, message: bytes) -> str:
+        """A message of the runtime, with each place in the code as a file and line."""
+        return re.sub(r"\{code (\w+)\}", lambda match: self._line(int(match[1], 16)), message.decode(errors="replace"))
+
+    def _line(self, return_address: int) -> str:
+        """Of the functions that were inlined there, the innermost that is the user's."""
+        try:
+            frames = run_tool("addr2line", "--inlines", "-e", self.path, hex(return_address - 1))
+        except (ToolFailed, DeviceError):
+            frames = ""
+        for file, line in re.findall(r"^(.+):([1-9]\d*)", frames, re.M):
+            if not file.startswith((str(FOLDER), str(PRELUDE))) and not file.endswith("<entry>"):
+                return f"{file.removeprefix('./')}:{line}"
+        return "an unknown line"

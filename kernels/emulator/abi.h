@@ -1,0 +1,67 @@
+// What a compiled kernel and the emulator's runtime agree on.
+#pragma once
+
+namespace emulator {
+
+using Bits = unsigned long long;  // a value of up to 8 bytes, or one bit for each lane
+using Size = __SIZE_TYPE__;
+
+struct Index {
+    unsigned x, y, z;
+};
+
+template <class Triple>
+struct Position {
+    Triple thread, block, block_size, grid_size;
+    unsigned lane;
+};
+
+// A place in the source. It tells one barrier or shuffle from another, however the compiler copies the code.
+struct Site {
+    const char* file;
+    unsigned line;
+
+    static constexpr Site here(const char* file = __builtin_FILE(), unsigned line = __builtin_LINE()) {
+        return {file, line};
+    }
+};
+
+enum class Element { f16, bf16, f32, xf32, f64, i8, u8, i32, e4m3, e5m2, e4m3_fnuz, e5m2_fnuz };
+enum class LaneLayout { mfma, wmma_gfx11, wmma_gfx12 };
+
+// One lane's share of `blocks` products of an m x k and a k x m matrix. `d` holds c on entry.
+struct MatrixOperation {
+    LaneLayout layout;
+    int m, k, blocks;
+    Element a_type, b_type, d_type;
+    const void* a;
+    const void* b;
+    void* d;
+    int cbsz, abid, blgp;  // MFMA's broadcasts
+    bool high_half;        // gfx11 keeps a 16-bit result in one half of each register
+    bool saturate;
+};
+
+}  // namespace emulator
+
+#pragma GCC visibility push(default)
+extern "C" {
+// Gives the number of threads that voted yes.
+unsigned emulator_barrier(bool vote, emulator::Site site);
+// `expected` are the lanes that the caller means to meet.
+emulator::Bits emulator_ballot(bool vote, emulator::Bits expected, emulator::Site site);
+emulator::Bits emulator_shuffle(emulator::Bits value, unsigned source_lane, emulator::Site site);
+void emulator_multiply(const emulator::MatrixOperation* operation, emulator::Site site);
+void emulator_fence();
+// The two halves of an atomic. No other thread runs between them.
+void emulator_atomic_read(const void* address, void* value, emulator::Size nbytes);
+void emulator_atomic_write(void* address, const void* value, emulator::Size nbytes);
+void emulator_assumes_wave(unsigned wave_size, emulator::Site site);
+[[noreturn]] void emulator_stop(const char* kind, const char* message, emulator::Site site);
+
+void emulator_read(const void* address, emulator::Size nbytes);
+void emulator_write(const void* address, emulator::Size nbytes);
+void emulator_volatile_read(const void* address, emulator::Size nbytes);
+void emulator_volatile_write(const void* address, emulator::Size nbytes);
+}
+#pragma GCC visibility pop

@@ -1,0 +1,75 @@
+// The prelude of the emulator: HIP's device language, for the host's C++ compiler.
+//
+// What no macro can express (__shared__, __launch_bounds__, assembly, matrix builtins) is rewritten after
+// preprocessing, by conformance/devices/emulator/dialect.py.
+#pragma once
+
+#include "abi.h"
+
+#define __device__
+#define __host__
+#define __constant__
+#define __managed__
+#define __forceinline__ inline __attribute__((always_inline))
+#define __noinline__ __attribute__((noinline))
+#define __align__(bytes) __attribute__((aligned(bytes)))
+#define HIP_DYNAMIC_SHARED(type, name) extern __shared__ type name[];
+#define HIP_KERNEL_NAME(...) __VA_ARGS__
+
+// Only the kernel that is asked for gets compiled. g++ is told so by -fwhole-program.
+#ifdef __clang__
+#define __global__ __attribute__((internal_linkage))
+#define EMULATOR_KEPT
+#else
+#define __global__
+#define EMULATOR_KEPT __attribute__((externally_visible))
+#endif
+
+struct dim3 {
+    unsigned x, y, z;
+
+    constexpr dim3(unsigned x = 1, unsigned y = 1, unsigned z = 1) : x(x), y(y), z(z) {}
+};
+
+extern "C" [[gnu::visibility("default")]] const emulator::Position<dim3> emulator_position;
+static constexpr const dim3& threadIdx = emulator_position.thread;
+static constexpr const dim3& blockIdx = emulator_position.block;
+static constexpr const dim3& blockDim = emulator_position.block_size;
+static constexpr const dim3& gridDim = emulator_position.grid_size;
+inline constexpr int warpSize = __AMDGCN_WAVEFRONT_SIZE;
+
+#define hipThreadIdx_x threadIdx.x
+#define hipThreadIdx_y threadIdx.y
+#define hipThreadIdx_z threadIdx.z
+#define hipBlockIdx_x blockIdx.x
+#define hipBlockIdx_y blockIdx.y
+#define hipBlockIdx_z blockIdx.z
+#define hipBlockDim_x blockDim.x
+#define hipBlockDim_y blockDim.y
+#define hipBlockDim_z blockDim.z
+#define hipGridDim_x gridDim.x
+#define hipGridDim_y gridDim.y
+#define hipGridDim_z gridDim.z
+
+// The last parameter of whatever must know where it was called.
+#define EMULATOR_SITE emulator::Site site = emulator::Site::here()
+
+#include "prelude/std/integers.h"
+#include "prelude/std/type_traits.h"
+
+namespace emulator {
+using namespace conformance_std;
+}
+namespace __hip_internal = conformance_std;
+
+#include "hooks.h"
+#include "library.h"
+#include "vectors.h"
+#include "atomics.h"
+#include "prelude/portable.h"
+#include "host_types.h"
+#include "intrinsics.h"
+#include "waves.h"
+#include "builtins.h"
+#include "matrix.h"
+#include "entry.h"

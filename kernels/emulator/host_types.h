@@ -1,0 +1,39 @@
+// Types that AMD's compiler has built in and the host's may lack.
+#pragma once
+
+#if defined(__clang__) && !defined(__FLT16_MAX__)
+#define _Float16 __fp16  // with -fnative-half-type
+
+// This compiler calls it with integers, and libgcc's expects vector registers.
+extern "C" inline __attribute__((used)) uint16_t __truncdfhf2(double value) { return __half(value).__x; }
+#ifndef __F16C__
+extern "C" inline __attribute__((used)) uint16_t __gnu_f2h_ieee(float value) { return __half(value).__x; }
+extern "C" inline __attribute__((used)) float __gnu_h2f_ieee(uint16_t bits) { return __half(__half_raw{bits}); }
+#endif
+#elif !defined(__clang__) && defined(__x86_64__) && defined(__FLT16_MAX__)
+#define __fp16 _Float16
+#elif !defined(__FLT16_MAX__)
+#define _Float16 __half
+#endif
+
+#if defined(__clang__) ? __clang_major__ < 17 : __GNUC__ < 13
+#define __bf16 __hip_bfloat16
+#endif
+
+namespace emulator {
+
+// Stands for ext_vector_type where the compiler lacks it, or lacks the element type.
+template <class T, int N, bool = __is_class(T)> struct Extended {
+    typedef T Vector __attribute__((vector_size(N * sizeof(T))));
+};
+template <class T, int N> struct Extended<T, N, true> {
+    struct alignas(N * sizeof(T)) Vector {
+        T items[N];
+
+        T& operator[](int index) { return items[index]; }
+        const T& operator[](int index) const { return items[index]; }
+    };
+};
+template <class T, int N> using ExtendedVector = typename Extended<T, N>::Vector;
+
+}  // namespace emulator

@@ -1,0 +1,102 @@
+// The library that every emulated kernel is linked against: the functions of abi.h, and the launch itself.
+#include "scheduler.h"
+#include "signals.h"
+
+using namespace emulator;
+
+#define CALLER __builtin_return_address(0)
+
+namespace {
+
+// Lanes run in step, and code that shares a wave's partial sums through a volatile pointer counts on it.
+void keep_in_step(const void* address, const void* code) {
+    if (!launch->shared_slots.holds(address)) return;
+    exchange({nullptr, unsigned(Size(code) - Size(launch->module.begin))}, 0, 0, 0, nullptr);
+}
+
+}  // namespace
+
+#pragma GCC visibility push(default)
+extern "C" {
+
+void emulator_launch(Launch* request) {
+    launch = request;
+    start_watching();
+    SignalCatcher catcher;
+    run_grid();
+}
+
+unsigned emulator_barrier(bool vote, Site site) {
+    current->site = site;
+    block.agreeing += vote;
+    wait_in(current->wave->at_barrier);
+    return block.tally;
+}
+
+Bits emulator_ballot(bool vote, Bits expected, Site site) {
+    exchange(site, expected, vote, 0, nullptr);
+    return current->wave->ballot;
+}
+
+Bits emulator_shuffle(Bits value, unsigned source_lane, Site site) {
+    exchange(site, bit(source_lane), value, source_lane, nullptr);
+    return current->received;
+}
+
+void emulator_multiply(const MatrixOperation* operation, Site site) { exchange(site, ~Bits(0), 0, 0, operation); }
+
+void emulator_fence() { fence_time = ++now; }
+
+void emulator_atomic_read(const void* address, void* value, Size nbytes) {
+    block.has_polled = true;
+    check_alignment(address, nbytes, CALLER);
+    check_read(address, nbytes, CALLER, true);
+    memcpy(value, address, nbytes);
+}
+
+void emulator_atomic_write(void* address, const void* value, Size nbytes) {
+    if (!memcmp(address, value, nbytes)) return poll(address, CALLER);
+    block.idle_polls = 0;
+    check_write(address, nbytes, CALLER, true);
+    memcpy(address, value, nbytes);
+}
+
+void emulator_assumes_wave(unsigned wave_size, Site site) {
+    if (!launch->sanitize) return;
+    stop("error", place(site), *current,
+         text("assumes a wave size of %u, but waves have %u lanes on this architecture", wave_size, launch->wave_size));
+}
+
+void emulator_stop(const char* kind, const char* message, Site site) { stop(kind, place(site), *current, text("%s", message)); }
+
+void emulator_read(const void* address, Size nbytes) { check_read(address, nbytes, CALLER, false); }
+
+void emulator_write(const void* address, Size nbytes) { check_write(address, nbytes, CALLER, false); }
+
+void emulator_volatile_read(const void* address, Size nbytes) {
+    if (pool.stacks.holds(address)) return;
+    block.has_polled = true;
+    poll(address, CALLER);
+    keep_in_step(address, CALLER);
+    check_read(address, nbytes, CALLER, true);
+}
+
+void emulator_volatile_write(const void* address, Size nbytes) {
+    block.idle_polls = 0;
+    keep_in_step(address, CALLER);
+    check_write(address, nbytes, CALLER, true);
+}
+
+// What -fsanitize=alignment calls, in both compilers.
+struct TypeMismatch {
+    const char* file;
+    unsigned line, column;
+    const void* type;
+    unsigned char log2_alignment;
+};
+
+void emulator_misaligned(const TypeMismatch* mismatch, const void* address) {
+    check_alignment(address, Size(1) << mismatch->log2_alignment, CALLER);
+}
+}
+#pragma GCC visibility pop

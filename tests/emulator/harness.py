@@ -1,0 +1,45 @@
+"""Runs a kernel on NumPy arrays."""
+
+import shutil
+
+import numpy as np
+import pytest
+
+from conformance.devices.emulator import Emulator
+from conformance.devices.protocol import Program, Region
+
+
+def each_compiler():
+    return [
+        pytest.param(name, marks=pytest.mark.skipif(not shutil.which(name), reason=f"{name} is not installed"))
+        for name in ("clang++", "g++")
+    ]
+
+
+def run(source, *arguments, kernel="kernel", grid=1, block=64, shared=0, arch="gfx942", watch=True, options=()):
+    """Arrays are copied in and back, and are named a, b, c... in messages. An int is a C int."""
+    device = Emulator(arch)
+    compiled = device.compile(Program(source, kernel, options=options))
+    arrays = [argument for argument in arguments if isinstance(argument, np.ndarray)]
+    regions = [
+        Region(name, device.allocate(array.nbytes), array.nbytes)
+        for name, array in zip("abcdefgh", arrays, strict=False)
+    ]
+    pointers = iter(np.uint64(region.ptr) for region in regions)
+    values = [
+        next(pointers) if isinstance(a, np.ndarray) else np.int32(a) if isinstance(a, int) else a for a in arguments
+    ]
+    try:
+        for array, region in zip(arrays, regions, strict=True):
+            device.write(region.ptr, array.reshape(-1).view(np.uint8))
+        packed = [value.tobytes() for value in values]
+        device.launch(compiled, _triple(grid), _triple(block), shared, packed, regions if watch else None)
+        for array, region in zip(arrays, regions, strict=True):
+            array[...] = device.read(region.ptr, region.nbytes).view(array.dtype).reshape(array.shape)
+    finally:
+        for region in regions:
+            device.free(region.ptr)
+
+
+def _triple(extent):
+    return (*np.atleast_1d(extent).tolist(), 1, 1)[:3]
