@@ -1,6 +1,7 @@
 """The operations that exist twice, in NumPy and in HIP: to fill buffers, to check them, and to screen an output."""
 
 from collections.abc import Hashable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
@@ -63,8 +64,11 @@ class Screening:
 
 
 class Backend(Protocol):
-    def scratch_bytes(self, problem: Problem) -> int:
-        """The memory that it needs beyond the engine's buffers."""
+    def arena(self, problem: Problem, nbytes: int) -> AbstractContextManager[int]:
+        """Lends memory for a problem's buffers. Raises Skipped, with the sizes, when they and the reference do not fit.
+
+        It lies at the end of an allocation, so that a long overrun soon faults.
+        """
 
     def fill(self, buffer: DeviceBuffer, fill: Fill) -> None:
         """Writes the elements, and leaves the gaps alone."""

@@ -1,14 +1,14 @@
 """The guarded buffers of one problem, and one run of an engine on them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
 from conformance.devices.buffer import DeviceBuffer
 from conformance.devices.protocol import Memory
-from conformance.errors import Skipped
 from conformance.oracle.backend import Backend, Damage, Placed, Screen, Screening, Sum
 from conformance.oracle.probes import Probe, geometry
 from conformance.oracle.protocol import Subject
@@ -20,8 +20,7 @@ NAN, SMALL, LARGE, NEGATIVE = SENTINELS = (0xFF, 0x3C, 0x7B, 0xFB)
 
 _OLD_OUTPUT = "old output"
 _ALIGNMENT = 256
-_BAND_BYTES = (1 << 14, 1 << 22)  # a band is as large as its buffer, within these limits
-_SMALL_BYTES = 1 << 26  # an arena of this size is kept between problems, and needs no look at the free memory
+_NARROWEST_BAND, _WIDEST_BAND = 1 << 14, 1 << 20  # a band is as large as its buffer, within these limits
 _MOST_READ_BACK = 1 << 26  # elements
 
 Poison = Mapping[str, int]  # the sentinel of each buffer; zero for those left out
@@ -53,46 +52,52 @@ class Trial:
         return outcome(self) == outcome(other)
 
 
-class Arena:
-    """One allocation that holds all of a problem's buffers."""
+class _Span(NamedTuple):
+    """A buffer and its bands, in bytes from the start of the arena."""
 
-    def __init__(self, memory: Memory) -> None:
-        self.memory = memory
-        self._ptr = self._nbytes = 0
+    tensor: Tensor | None
+    start: int
+    first: int
+    nbytes: int
+    stop: int
 
-    def reserve(self, nbytes: int, scratch: int) -> int:
-        """The address of its last `nbytes`, so that an overrun leaves the allocation as soon as possible."""
-        if nbytes + scratch > _SMALL_BYTES and nbytes + scratch > (free := self.memory.free_bytes() + self._nbytes):
-            need = f"{_gib(nbytes)} for its buffers and {_gib(scratch)} for the reference"
-            raise Skipped(f"too little memory: the problem needs {need}, and {_gib(free)} is free")
-        if nbytes > self._nbytes:
-            self.close()
-            self._ptr, self._nbytes = self.memory.allocate(nbytes), nbytes
-        return self._ptr + self._nbytes - nbytes
 
-    def trim(self) -> None:
-        if self._nbytes > _SMALL_BYTES:
-            self.close()
+@contextmanager
+def open_bench(memory: Memory, backend: Backend, problem: Problem, subject: Subject) -> Iterator["Bench"]:
+    spans = _lay_out(problem, subject.workspace)
+    with backend.arena(problem, max(span.stop for span in spans.values())) as base:
+        places = {
+            name: Placed(DeviceBuffer(base + first, nbytes, tensor, memory.info), base + start, base + stop, 0, None)
+            for name, (tensor, start, first, nbytes, stop) in spans.items()
+        }
+        yield Bench(memory, backend, problem, subject, places)
 
-    def close(self) -> None:
-        ptr, self._ptr, self._nbytes = self._ptr, 0, 0
-        if ptr:
-            self.memory.free(ptr)
+
+def _lay_out(problem: Problem, workspace: int) -> dict[str, _Span]:
+    tensors: dict[str, Tensor | None] = {**problem.inputs, **problem.outputs, WORKSPACE: None}
+    if problem.output_name in problem.inputs:
+        tensors[_OLD_OUTPUT] = problem.output
+    spans, start = {}, 0
+    for name, tensor in tensors.items():
+        nbytes = tensor.nbytes if tensor else workspace
+        band = _aligned(min(max(nbytes, _NARROWEST_BAND), _WIDEST_BAND))
+        first = start + band + (tensor.offset * tensor.type.nbytes if tensor else 0)
+        spans[name] = _Span(tensor, start, first, nbytes, _aligned(first + nbytes + band))
+        start = spans[name].stop
+    return spans
 
 
 class Bench:
-    def __init__(self, arena: Arena, backend: Backend, problem: Problem, subject: Subject) -> None:
+    def __init__(
+        self, memory: Memory, backend: Backend, problem: Problem, subject: Subject, places: Mapping[str, Placed]
+    ) -> None:
         self.problem = problem
-        self._memory, self._backend, self._subject = arena.memory, backend, subject
+        self.names = tuple(name for name in places if name != _OLD_OUTPUT)
+        self._memory, self._backend, self._subject, self._places = memory, backend, subject, places
         self._geometry = geometry(problem)
-        tensors: dict[str, Tensor | None] = {**problem.inputs, **problem.outputs, WORKSPACE: None}
-        self.names = tuple(tensors)
-        if problem.output_name in problem.inputs:
-            tensors[_OLD_OUTPUT] = problem.output
-        self._places = self._place(arena, tensors)
-        self._buffers = {name: self._places[name].buffer for name in self.names}
-        old = self._places.get(_OLD_OUTPUT)
-        self._as_filled = self._buffers | ({problem.output_name: old.buffer} if old else {})
+        self._buffers = {name: places[name].buffer for name in self.names}
+        old = {problem.output_name: places[_OLD_OUTPUT].buffer} if _OLD_OUTPUT in places else {}
+        self._as_filled = self._buffers | old
 
     def poison(self, sentinel: int) -> Poison:
         return {name: _byte(sentinel, self._buffers[name].tensor) for name in self.names}
@@ -107,25 +112,10 @@ class Bench:
         output, screening = self._screen(probe, poison)
         return Trial(probe, poison, damage, output, screening, self._read_back() if screening.wrong else {})
 
-    def _place(self, arena: Arena, tensors: Mapping[str, Tensor | None]) -> dict[str, Placed]:
-        spans, end = [], 0
-        for tensor in tensors.values():
-            nbytes = tensor.nbytes if tensor else self._subject.workspace
-            band = _aligned(min(max(nbytes, _BAND_BYTES[0]), _BAND_BYTES[1]))
-            first = end + band + (tensor.offset * tensor.type.nbytes if tensor else 0)
-            spans.append((end, first, nbytes, end := _aligned(first + nbytes + band)))
-        base = arena.reserve(end, self._backend.scratch_bytes(self.problem))
-        return {
-            name: Placed(
-                DeviceBuffer(base + first, nbytes, tensor, self._memory.info), base + start, base + stop, 0, None
-            )
-            for (name, tensor), (start, first, nbytes, stop) in zip(tensors.items(), spans, strict=True)
-        }
-
     def _load(self, name: str, probe: Probe, sentinel: int) -> Placed:
         buffer, start, stop, *_ = self._places[name]
         fill = probe.fills.get(self.problem.output_name if name == _OLD_OUTPUT else name)
-        if fill and buffer.tensor and buffer.nbytes > _BAND_BYTES[1] and buffer.tensor.span == buffer.tensor.elements:
+        if fill and buffer.tensor and buffer.nbytes > _WIDEST_BAND and buffer.tensor.span == buffer.tensor.elements:
             self._memory.fill(start, sentinel, buffer.ptr - start)
             self._memory.fill(buffer.ptr + buffer.nbytes, sentinel, stop - buffer.ptr - buffer.nbytes)
         else:
@@ -165,7 +155,3 @@ def _byte(sentinel: int, tensor: Tensor | None) -> int:
 
 def _aligned(nbytes: int) -> int:
     return -(-nbytes // _ALIGNMENT) * _ALIGNMENT
-
-
-def _gib(nbytes: int) -> str:
-    return f"{nbytes / 2**30:,.2f} GiB"

@@ -55,7 +55,7 @@ class Fill:
     planted: tuple[int, float] | None = None  # an index, and the value that replaces its own
 
     def times(self, factor: float) -> "Fill":
-        return replace(self, low=self.low * factor, step=self.step * factor)
+        return self if factor == 1 else replace(self, low=self.low * factor, step=self.step * factor)
 
 
 def hashed(key: int, index: Indices) -> Indices:

@@ -2,12 +2,15 @@
 
 import math
 from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from conformance.devices.buffer import DeviceBuffer, host_bytes
+from conformance.devices.protocol import Memory
+from conformance.errors import Skipped
 from conformance.findings import Mismatch
 from conformance.oracle import intervals
 from conformance.oracle.backend import MOST_MISMATCHES, Damage, Placed, Screen, Screening, Sum
@@ -22,13 +25,27 @@ _KEPT_SUMS = 64
 
 
 class HostBackend:
-    def __init__(self) -> None:
-        self._sums: dict[Hashable, Values] = {}  # the least recently made first
+    def __init__(self, memory: Memory) -> None:
+        self._memory = memory
+        self._ptr = self._nbytes = 0
+        self._sums: dict[Hashable, Values] = {}  # the oldest first
         self._filled: dict[int, NDArray[Any]] = {}  # what `fill` wrote, by address, until it is checked
 
-    def scratch_bytes(self, problem: Problem) -> int:
-        inputs = sum(tensor.elements for tensor in problem.inputs.values())
-        return 8 * (3 * inputs + 3 * problem.output.elements)
+    @contextmanager
+    def arena(self, problem: Problem, nbytes: int) -> Iterator[int]:
+        scratch = 8 * 3 * sum(tensor.elements for tensor in (*problem.inputs.values(), problem.output))
+        if nbytes + scratch > _KEPT_BYTES and nbytes + scratch > (free := self._memory.free_bytes()):
+            needs = f"{_gb(nbytes + scratch)} of memory ({_gb(nbytes)} of buffers, {_gb(scratch)} for the reference)"
+            raise Skipped(f"needs {needs}, and {_gb(free)} are free")
+        if nbytes > self._nbytes:
+            self._free_arena()
+            self._ptr, self._nbytes = self._memory.allocate(nbytes), nbytes
+        try:
+            yield self._ptr + self._nbytes - nbytes
+        finally:
+            self._filled.clear()
+            if self._nbytes > _KEPT_BYTES:
+                self._free_arena()
 
     def fill(self, buffer: DeviceBuffer, fill: Fill) -> None:
         _elements(buffer)[...] = self._filled[buffer.ptr] = generate(fill, _tensor(buffer))
@@ -64,7 +81,12 @@ class HostBackend:
 
     def close(self) -> None:
         self._sums.clear()
-        self._filled.clear()
+        self._free_arena()
+
+    def _free_arena(self) -> None:
+        if self._ptr:
+            self._memory.free(self._ptr)
+        self._ptr = self._nbytes = 0
 
     def _changed(self, place: Placed) -> tuple[int, int]:
         if place.fill is None:
@@ -88,6 +110,10 @@ class HostBackend:
             while len(self._sums) > _KEPT_SUMS or sum(kept.nbytes for kept in self._sums.values()) > _KEPT_BYTES:
                 del self._sums[next(iter(self._sums))]
         return sums
+
+
+def _gb(nbytes: int) -> str:
+    return f"{nbytes / 1e9:,.2f} GB"
 
 
 def _tensor(buffer: DeviceBuffer) -> Tensor:

@@ -161,7 +161,8 @@ def share(bound: Bound, interval: Interval, got: Values, type: ElementType) -> f
     """The largest distance from an interval's middle, less the output's own rounding, as a share of its radius."""
     radius = (interval.high - interval.low) / 2
     error = np.abs(got - (interval.low + radius)) - spacing(got, type) * (1.0 if bound.truncate else 0.5)
-    counted: NDArray[Any] = (radius > 0) & (np.abs(got) >= type.smallest_normal) & np.isfinite(error)
+    size = np.abs(got)  # a flushed or saturated result says nothing of the error
+    counted: NDArray[Any] = (radius > 0) & (type.smallest_normal <= size) & (size < type.max) & np.isfinite(error)
     return float(np.max(error / radius, where=counted, initial=0.0))
 
 

@@ -7,7 +7,7 @@ from conformance.devices.protocol import Device, Memory
 from conformance.findings import Finding
 from conformance.oracle import wording
 from conformance.oracle.backend import Backend
-from conformance.oracle.bench import Arena, Bench, Trial
+from conformance.oracle.bench import Bench, Trial, open_bench
 from conformance.oracle.evidence import gather
 from conformance.oracle.examination import Examination
 from conformance.oracle.host import HostBackend
@@ -20,31 +20,29 @@ class Oracle:
     """Keeps its buffers and recent references from one problem to the next."""
 
     def __init__(self, memory: Memory) -> None:
-        self._arena = Arena(memory)
+        self._memory = memory
         self._backend = _backend_for(memory)
 
     def examine(self, problem: Problem, subject: Subject, terms: Terms) -> Verdict:
         """Raises Skipped when the problem does not fit in memory. Exceptions from the subject pass through."""
-        bench = Bench(self._arena, self._backend, problem, subject)
-        examination = Examination(bench, terms)
         findings: list[Finding] = []
-        if failure := examination.first_failure():
-            findings += wording.damage_findings(problem, subject.workspace, failure)
-            passed_before = any(trial.probe == failure.probe for trial in examination.trials[:-1])
-            findings += _value_findings(bench, terms, failure, passed_before)
-        self._arena.trim()
+        with open_bench(self._memory, self._backend, problem, subject) as bench:
+            examination = Examination(bench, terms)
+            if failure := examination.first_failure():
+                findings += wording.damage_findings(problem, subject.workspace, failure)
+                passed_before = any(trial.probe == failure.probe for trial in examination.trials[:-1])
+                findings += _value_findings(bench, terms, failure, passed_before)
         names = tuple(dict.fromkeys(trial.probe.name for trial in examination.trials))
         shares = [trial.screening.share for trial in examination.trials if _has_rounding(trial)]
         return Verdict(tuple(findings), names, max(shares, default=None))
 
     def close(self) -> None:
         self._backend.close()
-        self._arena.close()
 
 
 def _backend_for(memory: Memory) -> Backend:
     if not memory.info.is_gpu:
-        return HostBackend()
+        return HostBackend(memory)
     from conformance.oracle.gpu import GpuBackend
 
     return GpuBackend(cast(Device, memory))

@@ -49,6 +49,7 @@ class Fitter:
         shape = problem.inputs[str(b.name)].grouped_shape
         self.positions = shape[b.summed_axis] * math.prod(shape[3:])
         self._reduction = problem.plain.reduction
+        self._capacity = (arithmetic.capacity - 1) // chain.reserve(problem)
 
     def fit(self, recipe: Recipe) -> Probe | None:
         """None when the types leave no room for this recipe."""
@@ -67,14 +68,15 @@ class Fitter:
         if recipe.subnormal == "output" and signal.typical > self._problem.output.type.smallest_normal:
             return None
         bound, certain = self._bound(recipe, a, b, signal, terms)
-        fills = self._keyed(recipe, a, replace(b, keep=keep), steps.fills)
+        fills = self._keyed(recipe, a, replace(b, keep=keep) if keep else b, steps.fills)
         exact = recipe.exact and not self._arithmetic.amplification
         return Probe(recipe.name, fills, self._by_output(bound, steps.stages), exact, certain)
 
     def _exact_terms(self, recipe: Recipe) -> int:
         """How many terms keep every partial sum exact, in any order."""
-        product = math.prod(scaling.largest(fill) / scaling.grain(fill) for fill in (recipe.a, recipe.b))
-        return max(1, int((self._arithmetic.capacity - 1) / product) // chain.reserve(self._problem))
+        a, b = recipe.a, recipe.b
+        product = scaling.largest(a) / scaling.grain(a) * scaling.largest(b) / scaling.grain(b)
+        return max(1, int(self._capacity / product))
 
     def _most_terms(self, recipe: Recipe) -> int:
         if recipe.dense:
@@ -160,7 +162,7 @@ class Fitter:
 
     def _by_output(self, bound: Bound, stages: tuple[Stage, ...]) -> dict[str, Bound]:
         if self._problem.link is None:
-            return {self._problem.output_name: replace(bound, stages=stages)}
+            return {self._problem.output_name: replace(bound, stages=stages) if stages else bound}
         later = (Bound(0.0, 0.0, (stage,), bound.truncate, bound.flush) for stage in stages)
         return dict(zip(self._problem.outputs, (bound, *later), strict=True))
 

@@ -64,7 +64,7 @@ def recipes(problem: Problem, arithmetic: Arithmetic, extra_probes: frozenset[st
     yield from dense  # the first again, over other memory
     if _ONE_SIDED.intersection(op.kind for op in problem.post_ops) or problem.output.type.min == 0:
         yield from (replace(recipe, mirrored=True) for recipe in dense)
-    by_chance = [exact, *_sparse(pair, arithmetic), *_ties(problem, pair, arithmetic, exact)]
+    by_chance = [exact, *_ties(problem, pair, arithmetic, exact), *_sparse(pair, arithmetic)]
     yield from by_chance
     yield from _rounding(pair, arithmetic)
     for round in range(1, min(_MOST_ROUNDS, math.ceil(_ENOUGH_OUTPUTS / problem.output.elements))):
@@ -137,7 +137,8 @@ def _ties(problem: Problem, pair: tuple[Operand, Operand], arithmetic: Arithmeti
         and _bits(b, arithmetic) > 1
         and not (arithmetic.partials.is_integer or (arithmetic.is_narrow and problem.post_ops))
     ):
-        yield Recipe("ties", _odd(a, output.precision), _fill(b, 1.5), strata=1)
+        odd = _odd(a, output.precision)  # times 1.5, those under 4/3 need just one bit more
+        yield Recipe("ties", replace(odd, count=max(2, odd.count // 3)), _fill(b, 1.5), strata=1)
 
 
 def _rounding(pair: tuple[Operand, Operand], arithmetic: Arithmetic) -> Iterator[Recipe]:

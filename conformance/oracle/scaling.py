@@ -1,6 +1,7 @@
 """The sizes of a fill's values, and the powers of two by which a type lets them be scaled."""
 
 import math
+from functools import lru_cache
 
 from conformance.oracle.fills import CYCLE, Fill
 from conformance.problem import ElementType
@@ -26,6 +27,7 @@ def _middle(fill: Fill) -> float:
     return fill.low + fill.step * (fill.count - 1) / 2
 
 
+@lru_cache(maxsize=1024)
 def quantum(*values: float) -> float:
     """The largest power of two of which all the values are multiples."""
     ratios = (value.as_integer_ratio() for value in values if value)

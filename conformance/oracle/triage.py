@@ -9,6 +9,7 @@ from conformance.oracle.arithmetic import Arithmetic, has_small_filter
 from conformance.oracle.bench import NAN, SMALL, WORKSPACE, Bench, Trial
 from conformance.oracle.examination import Examination
 from conformance.oracle.protocol import CONTRACTS, OPTIONAL_PROBES, Terms
+from conformance.problem import Problem
 
 # Contracts that are tried together, the loosest first. A transform on top of narrow arithmetic would explain almost
 # any small error, so it is named only when the other is already allowed.
@@ -79,14 +80,19 @@ def _explanation(bench: Bench, terms: Terms, trial: Trial) -> tuple[str, ...]:
             outcomes[arithmetic] = Examination(bench, wider).first_failure() is None
         return outcomes[arithmetic]
 
-    families: list[tuple[str, ...]] = [_NARROW, _TRANSFORMED]
-    if name in OPTIONAL_PROBES:
-        families = [("flush-subnormals",)] if name == "subnormals" else []
-    elif has_small_filter(bench.problem) and max(bench.problem.filter) > 1:
-        families.reverse()  # there a transform's bound is the tighter one
-    for family in families:
+    for family in _families(bench.problem, name):
         if passes(needed := set(family)):
             for contract in family:
                 needed = needed - {contract} if passes(needed - {contract}) else needed
             return tuple(contract for contract in CONTRACTS if contract in needed)
     return ()
+
+
+def _families(problem: Problem, probe: str) -> list[tuple[str, ...]]:
+    """What could make this probe the first to fail, the tightest first."""
+    if probe in OPTIONAL_PROBES:
+        return [("flush-subnormals",)] if probe == "subnormals" else []
+    if has_small_filter(problem) and max(problem.filter) > 1 and probe != "ties":
+        return [_TRANSFORMED, _NARROW]
+    # Only the smallest Winograd tiles are exact on small integers.
+    return [_NARROW, _TRANSFORMED] if probe in ("exact", "balanced") else [_NARROW]
