@@ -4,6 +4,8 @@ import ctypes
 import mmap
 import os
 import platform
+import re
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -37,7 +39,7 @@ class HostMemory:
             architecture=platform.machine(),
             wave_size=1,
             limits=Limits(threads_per_block=1, block=(1, 1, 1), grid=(1, 1, 1), shared_bytes=0),
-            model=platform.processor() or platform.machine(),
+            model=_processor_name(),
             compute_units=os.cpu_count() or 1,
             memory_bytes=psutil.virtual_memory().total,
         )
@@ -77,6 +79,12 @@ class HostMemory:
 
     def wait(self) -> None:
         """Host work is finished when its call returns."""
+
+
+def _processor_name() -> str:
+    listing = Path("/proc/cpuinfo")
+    named = re.search(r"^model name\s*: (.+)", listing.read_text(), re.M) if listing.exists() else None
+    return named[1] if named else platform.processor() or platform.machine()
 
 
 def _round_up(nbytes: int, multiple: int) -> int:

@@ -65,3 +65,7 @@ struct Exports {
 template <auto kernel> constexpr Exports exports = {Entry<kernel>::call, Entry<kernel>::parameters};
 
 }  // namespace emulator
+
+#define EMULATOR_EXPORT(...)                                                                       \
+    extern "C" __attribute__((used, visibility("default"))) const emulator::Exports emulator_exports = \
+        emulator::exports<&__VA_ARGS__>;

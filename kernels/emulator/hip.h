@@ -19,10 +19,8 @@
 // Only the kernel that is asked for gets compiled. g++ is told so by -fwhole-program.
 #ifdef __clang__
 #define __global__ __attribute__((internal_linkage))
-#define EMULATOR_KEPT
 #else
 #define __global__
-#define EMULATOR_KEPT __attribute__((externally_visible))
 #endif
 
 struct dim3 {

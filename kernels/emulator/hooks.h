@@ -5,9 +5,12 @@
 
 #ifdef __clang__
 // clang instruments before it optimises, which keeps the reads whose values go unused. These are then inlined and
-// vanish for locals, whose size the optimiser knows.
-#define EMULATOR_HOOK extern "C" inline __attribute__((used, always_inline, no_sanitize("thread", "alignment")))
-#define EMULATOR_IS_LOCAL(address) (__builtin_object_size(address, 0) != ~size_t(0))
+// vanish for locals, whose size the optimiser knows, and for threadIdx.
+#define EMULATOR_HOOK extern "C" inline __attribute__((used, always_inline, nodebug, no_sanitize("thread", "alignment")))
+#define EMULATOR_IS_INDEX(address) (size_t(address) - size_t(&emulator_position) < sizeof emulator_position)
+#define EMULATOR_IS_LOCAL(address)                      \
+    (__builtin_object_size(address, 0) != ~size_t(0) || \
+     (__builtin_constant_p(EMULATOR_IS_INDEX(address)) && EMULATOR_IS_INDEX(address)))
 #define EMULATOR_CALL __attribute__((nomerge))
 #else
 // These end in a jump, so the runtime sees the kernel as its caller.

@@ -5,10 +5,10 @@
 #define _Float16 __fp16  // with -fnative-half-type
 
 // This compiler calls it with integers, and libgcc's expects vector registers.
-extern "C" inline __attribute__((used)) uint16_t __truncdfhf2(double value) { return __half(value).__x; }
+extern "C" __attribute__((weak)) uint16_t __truncdfhf2(double value) { return __half(value).__x; }
 #ifndef __F16C__
-extern "C" inline __attribute__((used)) uint16_t __gnu_f2h_ieee(float value) { return __half(value).__x; }
-extern "C" inline __attribute__((used)) float __gnu_h2f_ieee(uint16_t bits) { return __half(__half_raw{bits}); }
+extern "C" __attribute__((weak)) uint16_t __gnu_f2h_ieee(float value) { return __half(value).__x; }
+extern "C" __attribute__((weak)) float __gnu_h2f_ieee(uint16_t bits) { return __half(__half_raw{bits}); }
 #endif
 #elif !defined(__clang__) && defined(__x86_64__) && defined(__FLT16_MAX__)
 #define __fp16 _Float16

@@ -64,11 +64,7 @@ class Builder:
         (folder / "layout.json").write_text(json.dumps(symbols.as_record() | {"is_instrumented": instrumented}))
 
     def _translate(self, instrumented: bool) -> Translation:
-        kernel = " ".join(self.program.kernel.split())
-        entry = (
-            '\n#line 1 "<entry>"\nextern "C" __attribute__((used, visibility("default"))) EMULATOR_KEPT '
-            f"const emulator::Exports emulator_exports = emulator::exports<&{kernel}>;\n"
-        )
+        entry = f'EMULATOR_EXPORT({" ".join(self.program.kernel.split())})\n'
         defines = [*self.target.defines, *(["EMULATOR_INSTRUMENTED"] if instrumented else [])]
         arguments = [*self._flags(), "-nostdinc", *(f"-D{define}" for define in defines), "-E", "-x", "c++", "-"]
         return translate(
@@ -148,6 +144,7 @@ class Builder:
 def _ready_to_optimise(code: str) -> str:
     """Instrumented LLVM IR, changed so that the hooks of hooks.h can be inlined and dropped for locals alone."""
     code = re.sub(r"^(attributes #.*?) noinline\b", r"\1", code, flags=re.M)
+    code = re.sub(r"^@llvm\.(compiler\.)?used = .*", "", code, flags=re.M)
     code = re.sub(r"(call .*)@(memcpy|memmove|memset)\(", r"\1@__tsan_\2(", code)
     # The optimiser does not trust the size of a weak variable, so it cannot take a shared one for a local.
     return re.sub(

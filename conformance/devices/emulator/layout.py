@@ -35,16 +35,13 @@ class Symbols:
     """What a linked kernel defines and what it lacks."""
 
     def __init__(self, library: Path) -> None:
-        listing = run_tool("nm", "--demangle", "--print-size", "--numeric-sort", library)
-        self.undefined = re.findall(r"^ +U (.+)$", listing, re.M)
-        rows = re.findall(r"^([0-9a-f]+) (?:([0-9a-f]+) )?\w (.+)$", listing, re.M)
-        self._offsets = {name: int(offset, 16) for offset, _, name in rows}
+        listing = run_tool("readelf", "--symbols", "--wide", "--demangle", library).partition("'.symtab'")[2]
+        rows = re.findall(r"^ *\d+: (\w+) +(\w+) (\w+) +(\w+) +\w+ +(\w+) (.+)$", listing, re.M)
+        self.undefined = [name for *_, binding, section, name in rows if section == "UND" and binding != "WEAK"]
+        self._offsets = {name: int(offset, 16) for offset, *_, name in rows}
         slots = range(self._offsets["emulator_slots"], self._offsets["emulator_dynamic_shared"])
-        self.shared = [
-            Variable(_plain_name(name), int(offset, 16), int(size, 16))
-            for offset, size, name in rows
-            if size and int(offset, 16) in slots and not name.startswith("emulator_")
-        ]
+        objects = [(int(offset, 16), int(size, 0), name) for offset, size, kind, *_, name in rows if kind == "OBJECT"]
+        self.shared = [Variable(_plain_name(name), at, size) for at, size, name in sorted(objects) if at in slots]
 
     def as_record(self) -> dict[str, Any]:
         return {

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from conformance.devices.emulator.layout import SLOT_BYTES
 from conformance.devices.emulator.runtime import FOLDER, Launch, Span, Spans
-from conformance.devices.emulator.toolchain import ToolFailed, run_tool
+from conformance.devices.emulator.toolchain import HERE, ToolFailed, run_tool
 from conformance.devices.protocol import Parameter, Region
 from conformance.devices.source import PRELUDE
 from conformance.errors import DeviceError
@@ -66,6 +66,6 @@ class Module:
         except (ToolFailed, DeviceError):
             frames = ""
         for file, line in re.findall(r"^(.+):([1-9]\d*)", frames, re.M):
-            if not file.startswith((str(FOLDER), str(PRELUDE))) and not file.endswith("<entry>"):
-                return f"{file.removeprefix('./')}:{line}"
+            if not file.startswith((str(FOLDER), str(PRELUDE))) and not file.endswith("<kernel>"):
+                return f"{file.removeprefix(HERE + '/')}:{line}"
         return "an unknown line"

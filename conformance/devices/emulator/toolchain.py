@@ -13,6 +13,8 @@ from pathlib import Path
 from conformance.errors import DeviceError, Skipped
 
 _INSTALL = "install clang++ or g++ (on Debian and Ubuntu: apt install clang), or name one in CXX"
+# Compilers put $PWD before relative names in debug information, if it is the working folder. This one always is.
+HERE = "/proc/self/cwd"
 
 
 class ToolFailed(Exception):
@@ -70,7 +72,7 @@ def run_tool(*command: str | Path, text: str = "") -> str:
             capture_output=True,
             encoding="utf-8",
             errors="surrogateescape",
-            env=os.environ | {"LC_ALL": "C"},
+            env=os.environ | {"LC_ALL": "C", "PWD": HERE},
         )
     except OSError as error:
         raise DeviceError(f"the emulator cannot run {command[0]}: {error.strerror}") from error
