@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, groupby
 
-from conformance.errors import InvalidProblem
 from conformance.problem import Problem
+from conformance.sources.override import Overrides, override
 from conformance.sources.selector import Selector
-from conformance.sources.source import Note, Place, Source
+from conformance.sources.source import Note, Source
 
 
 @dataclass
@@ -33,16 +33,16 @@ class _Tally:
 class Listing:
     """Iterates in the same order every time. `len()` and `notes` cost a pass, unless one has been completed."""
 
-    def __init__(self, sources: Sequence[Source], batch: int | None = None, selector: Selector | None = None) -> None:
+    def __init__(self, sources: Sequence[Source], overrides: Overrides, selector: Selector | None) -> None:
         self._sources = sources
-        self._batch = batch
+        self._overrides = overrides
         self._selector = selector
         self._tally: _Tally | None = None
 
     def __iter__(self) -> Iterator[Problem]:
         tally = _Tally()
         seen: set[int] = set()  # 64-bit hashes: among a million ids, two collide once in 37 million runs
-        for item in map(self._with_batch, chain.from_iterable(self._sources)):
+        for item in self._items():
             if isinstance(item, Note):
                 tally.add(item)
             elif (digest := hash(item.id)) in seen:
@@ -70,13 +70,12 @@ class Listing:
                 pass
         return self._tally
 
-    def _with_batch(self, item: Problem | Note) -> Problem | Note:
-        if self._batch is None or isinstance(item, Note):
-            return item
-        try:
-            return item.replace(n=self._batch)
-        except InvalidProblem as error:
-            return Note(Place(item.id), f"left out: with a batch of {self._batch}, {error}")
+    def _items(self) -> Iterator[Problem | Note]:
+        for item in chain.from_iterable(self._sources):
+            if self._overrides and isinstance(item, Problem):
+                yield from override(item, self._overrides)
+            else:
+                yield item
 
 
 def _spell_lines(lines: set[int]) -> str:

@@ -1,31 +1,82 @@
 """Works out what each word on a command line is, and opens it."""
 
+import re
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 from conformance.errors import InputError, unknown
-from conformance.problem import Problem
+from conformance.problem import DIRECTIONS, Problem
 from conformance.resources import MATRICES
+from conformance.sources.formats.benchdnn.descriptor import is_descriptor
+from conformance.sources.formats.hipdnn import read_graphs
+from conformance.sources.formats.onnx_model import read_model
+from conformance.sources.formats.pasted import join_pasted
+from conformance.sources.formats.text import ID, read_text
+from conformance.sources.formats.torch_module import read_module
 from conformance.sources.listing import Listing
-from conformance.sources.matrix.reader import read_matrix
+from conformance.sources.matrix.reader import SUFFIXES, looks_like_matrix, read_matrix
+from conformance.sources.override import parse_overrides
 from conformance.sources.selector import parse_selector
-from conformance.sources.source import Source, read_file
+from conformance.sources.source import Place, Source, is_file, read_file, read_stream
 
 
 def bundled_matrices() -> dict[str, Path]:
     return {path.stem: path for path in sorted(MATRICES.glob("*.yaml"))}
 
 
-def load(words: Sequence[str], *, batch: int | None = None, select: str | None = None) -> Listing:
-    """Raises InputError here, and never while the listing is iterated."""
-    return Listing([_open(str(word)) for word in words], batch, parse_selector(select) if select else None)
+def load(
+    words: Sequence[str | Path], *, batch: int | None = None, select: str | None = None, override: str | None = None
+) -> Listing:
+    """The problems of these sources: overridden, and then selected. Every InputError is raised here, none later."""
+    if batch is not None and batch < 1:
+        raise InputError(f"the batch must be at least 1, not {batch}")
+    overrides = parse_overrides(f"{override or ''} n={batch}" if batch else override or "")
+    selector = parse_selector(select) if select else None
+    words = [words] if isinstance(words, str | Path) else words
+    return Listing([_open(word) for word in join_pasted([str(word) for word in words])], overrides, selector)
 
 
 def _open(word: str) -> Source:
-    if Path(word).is_file():
-        return read_matrix(read_file(Path(word)), word)
-    if word in bundled_matrices():
-        return read_matrix(read_file(bundled_matrices()[word]), word)
-    if word.count("-") >= 3:
+    if word == "-":
+        return _read(read_stream(sys.stdin.buffer, "standard input"), "standard input")
+    if is_file(Path(word)):
+        return _open_file(Path(word))
+    if path := bundled_matrices().get(word.lower()):
+        return read_matrix(read_file(path), path.name)
+    file, _, name = word.rpartition(":")
+    if file.endswith(".py") and is_file(Path(file)):
+        return read_module(Path(file), name)
+    if len(word.split()) > 1 or is_descriptor(word) or word.startswith("--"):
+        if not Path(word).suffix.lower().endswith((*SUFFIXES, ".txt", ".log", ".json", ".onnx")) or " -" in word:
+            return _read(word.replace("\r", ""), "pasted text")
+    elif ID.fullmatch(word.strip()) or (word.partition("-")[0] in DIRECTIONS and word.count("-") > 2):
         return [Problem.parse(word)]
-    raise InputError(str(unknown("source", word, bundled_matrices())))
+    raise _no_source(word)
+
+
+def _no_source(word: str) -> InputError:
+    if 0 < len(word) < 80 and Path(word).is_dir():
+        return Place(word).error("a directory; name the files in it")
+    if re.search(r"[./\\]", word):
+        return Place(word).error("no such file")
+    return unknown("file or bundled matrix", word, bundled_matrices())
+
+
+def _open_file(path: Path) -> Source:
+    suffix = path.suffix.lower()
+    if suffix == ".onnx":
+        return read_model(path)
+    if suffix == ".py":
+        raise Place(str(path)).error(f"name the module and its example input, as in {path}:NAME")
+    text = read_file(path)
+    return read_matrix(text, str(path)) if suffix in SUFFIXES else _read(text, str(path), path)
+
+
+def _read(text: str, origin: str, path: Path | None = None) -> Source:
+    is_json = re.match(r'\s*(\[\s*)?\{\s*"', text) is not None
+    if is_json and re.search(r'"(nodes|tensors)"\s*:', text):
+        return read_graphs(text, origin)
+    if looks_like_matrix(text) and re.search(r"""(^|[{,]) *["']?problems["']?:""", text, re.MULTILINE | re.IGNORECASE):
+        return read_matrix(text, origin)
+    return read_text(text, origin, path)

@@ -1,5 +1,6 @@
 """What every source yields, and the limits that they share."""
 
+import os
 from collections.abc import Iterable
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
@@ -30,6 +31,11 @@ class Note(NamedTuple):
 
 
 Source = Iterable[Problem | Note]  # may be iterated again, with the same result
+
+
+def is_file(path: Path) -> bool:
+    """Pipes count. Text that is too long for a file's name does not."""
+    return os.path.exists(path) and not os.path.isdir(path)  # noqa: PTH110, PTH112
 
 
 def read_file(path: Path, most_bytes: int = MOST_BYTES) -> str:

@@ -1,0 +1,78 @@
+"""Expands sources without running them, and prints each problem as an id, a matrix's entry or a vendor's line."""
+
+import argparse
+import json
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from conformance import sources
+from conformance.cli.options import SELECTING, add_options
+from conformance.errors import InputError
+from conformance.problem import Problem
+from conformance.sources.record import record
+from conformance.sources.source import is_file
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    bundled = ", ".join(sources.bundled_matrices())
+    parser.add_argument(
+        "sources", nargs="+", metavar="SOURCE", help=f"a file, an id, a pasted driver line, -, or one of: {bundled}"
+    )
+    parser.add_argument(
+        "--format", type=str.lower, choices=("id", "matrix", *sources.VENDORS), default="id", help="(default: id)"
+    )
+    parser.add_argument("--json", metavar="FILE", type=Path, help="write a record for each problem; - prints them")
+    add_options(parser, SELECTING)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    listing = sources.load(
+        arguments.sources, batch=arguments.batch, select=arguments.select, override=getattr(arguments, "set", None)
+    )
+    if arguments.json == Path("-"):
+        lines: Iterable[str] = map(_json_line, listing)
+    else:
+        _refuse_overwriting(arguments.json, arguments.sources)
+        lines = _lines(_recorded(listing, arguments.json) if arguments.json else iter(listing), arguments.format)
+    sys.stdout.writelines(f"{line}\n" for line in lines)
+    sys.stdout.flush()
+    print(*listing.notes, f"{len(listing):,} problem{'s' * (len(listing) != 1)}", sep="\n", file=sys.stderr)
+    return 0
+
+
+def _refuse_overwriting(path: Path | None, words: list[str]) -> None:
+    if path and path.is_file() and any(is_file(Path(word)) and path.samefile(word) for word in words):
+        raise InputError(f"--json {path} would overwrite a source")
+
+
+def _json_line(problem: Problem) -> str:
+    return json.dumps(record(problem))
+
+
+def _recorded(problems: Iterable[Problem], path: Path) -> Iterator[Problem]:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("w", encoding="utf-8") as file:
+            for problem in problems:
+                file.write(_json_line(problem) + "\n")
+                yield problem
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from None
+
+
+def _lines(problems: Iterator[Problem], format: str) -> Iterator[str]:
+    if format == "id":
+        return (problem.id for problem in problems)
+    return sources.matrix_lines(problems) if format == "matrix" else _vendor_lines(problems, format)
+
+
+def _vendor_lines(problems: Iterator[Problem], vendor: str) -> Iterator[str]:
+    """A problem that the format cannot say stays in the output, as a comment."""
+    unsaid = 0
+    for problem in problems:
+        line = sources.vendor_line(problem, vendor)
+        unsaid += line is None
+        yield line or f"# no {vendor} line says {problem.id}"
+    if unsaid:
+        print(f"the {vendor} format cannot say {unsaid:,} of the problems; they are comments", file=sys.stderr)

@@ -1,0 +1,1 @@
+"""oneDNN's benchdnn: descriptors, options and batch files."""
