@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import sys
 from concurrent.futures import ProcessPoolExecutor
 from unittest import mock
 
@@ -11,7 +12,9 @@ class Process:
 
     def __init__(self, **environment):
         self._pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
-        with mock.patch.dict(os.environ, environment):
+        # The new process takes its path from this one, not from PYTHONPATH.
+        path = [*filter(None, environment.get("PYTHONPATH", "").split(os.pathsep)), *sys.path]
+        with mock.patch.dict(os.environ, environment), mock.patch.object(sys, "path", path):
             self(os.getpid)
 
     def __call__(self, function, *arguments, **keywords):

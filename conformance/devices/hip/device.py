@@ -56,7 +56,10 @@ class HipDevice(Gpu):
         except Skipped as missing:
             raise DeviceError(f"there is an AMD GPU, but no compiler for it: {missing}") from None
         self.info = self._describe(properties)
-        self.free(self.allocate(1))  # a GPU that is listed may still be unusable
+        status, ptr = self._api.hipMalloc(1)
+        if status:
+            raise DeviceError(f"{self.info.model} is listed, but cannot be used: {status.name}")
+        self.free(int(ptr))
 
     def _properties(self) -> Any:
         try:

@@ -1,0 +1,148 @@
+"""The hip device's own code, under the real hip-python and hipRTC, against the stand-in for the runtime."""
+
+import os
+import struct
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from conformance.devices import DeviceBuffer, Program, gpu_count, hip, open_device
+from conformance.devices.hip.hiprtc import Hiprtc
+from conformance.devices.protocol import Parameter
+from conformance.errors import DeviceError, EngineError, KernelFault, Skipped
+from tests.devices import stand_in
+from tests.devices.contract import CHECKS
+from tests.devices.processes import Process
+from tests.devices.running import program, run
+
+RELEASES = ["installed", "old"]
+
+
+@pytest.fixture(scope="module", params=RELEASES)
+def on_hip(request):
+    """Calls a function with the device, in a process that has two GPUs."""
+    with Process(**stand_in.environment(["gfx942", "gfx1100"], request.param)) as process:
+        assert process(bindings_folder).is_relative_to(stand_in.bindings(request.param).get("PYTHONPATH", sys.prefix))
+        yield lambda function, *arguments, index=0: process(with_device, function, index, *arguments)
+
+
+def bindings_folder():
+    import hip
+
+    return Path(hip.__file__).parent
+
+
+def with_device(function, index, *arguments):
+    return function(open_device("hip", index=index), *arguments)
+
+
+@pytest.mark.parametrize("check", CHECKS)
+def test_the_contract(on_hip, check):
+    on_hip(check)
+
+
+def describe(device):
+    return device.info, gpu_count("auto"), DeviceBuffer(0, 0, None, device.info).__dlpack_device__()
+
+
+def test_each_gpu_describes_itself(on_hip):
+    (first, count, _), (second, _, dlpack_device) = on_hip(describe), on_hip(describe, index=1)
+    assert (count, dlpack_device) == (2, (10, 1))
+    assert (str(first), first.wave_size, first.model, first.compute_units) == ("hip (gfx942)", 64, "Stand-in GPU", 4)
+    assert (str(second), second.wave_size, second.index) == ("hip (gfx1100)", 32, 1)
+    assert first.limits == open_device("emulator", "gfx942").info.limits
+    assert first.version.startswith("HIP 6.3, hipRTC ")
+    with pytest.raises(Skipped, match="no GPU 2"):
+        on_hip(describe, index=2)
+
+
+def image(architecture, kernel="bounded"):
+    return Hiprtc(architecture).compile(program("basics.hip", kernel)).image
+
+
+def bundle(images):
+    """As `hipcc --genco` writes it."""
+    entries = {b"host-x86_64-unknown-linux--": b""}
+    entries |= {f"hipv4-amdgcn-amd-amdhsa--{name}".encode(): each for name, each in images.items()}
+    head, body = b"__CLANG_OFFLOAD_BUNDLE__" + struct.pack("<Q", len(entries)), b""
+    for name, each in entries.items():
+        head += struct.pack("<3Q", 4096 + len(body), len(each), len(name)) + name
+        body += each
+    return head.ljust(4096, b"\0") + body
+
+
+def runs_code_objects(device):
+    for code in (image("gfx942"), bundle({name: image(name) for name in ("gfx1100", "gfx942")})):
+        assert run(device, Program(code, "bounded"), np.zeros(4, np.int32), block=4)[0].tolist() == [0, 1, 2, 3]
+    template = device.compile(Program(image("gfx942", "samples::scale<float>"), "samples::scale<float>"))
+    assert template.parameters == [Parameter(8, "pointer"), Parameter(4), Parameter(24), Parameter(2)]
+
+
+def refuses_code_objects(device):
+    with pytest.raises(Skipped, match="compiled for gfx1100, not for gfx942"):
+        device.compile(Program(image("gfx1100"), "bounded"))
+    with pytest.raises(EngineError, match=r"no kernels named bound; choose from .*bounded"):
+        device.compile(Program(image("gfx942"), "bound"))
+    with pytest.raises(EngineError, match=r"cannot load half.co: it is cut short"):
+        device.compile(Program(image("gfx942")[:2000], "bounded", Path("half.co")))
+    with pytest.raises(EngineError, match="no kernels for an AMD GPU"):
+        device.compile(Program(Path(np._core._multiarray_umath.__file__).read_bytes(), "bounded"))
+
+
+@pytest.mark.parametrize("check", [runs_code_objects, refuses_code_objects])
+def test_code_objects_as_a_source(on_hip, check):
+    on_hip(check)
+
+
+def stray(device):
+    run(device, program("basics.hip", "stray"), np.zeros(1, np.int32))
+
+
+def test_a_fault_is_a_crash():
+    with Process(**stand_in.environment()) as process, pytest.raises(KernelFault, match="not mapped") as caught:
+        process(with_device, stray, 0)
+    assert caught.value.kind == "crash"
+
+
+def opened(name):
+    return open_device(name).info.name
+
+
+def test_no_hip_python_is_a_skip(monkeypatch):
+    monkeypatch.setitem(sys.modules, "hip", None)
+    with pytest.raises(Skipped, match="hip-python is not installed"):
+        open_device("hip")
+
+
+@pytest.mark.skipif(Path("/opt/rocm").exists(), reason="ROCm is installed, and would be found")
+@pytest.mark.parametrize("release", RELEASES)
+def test_no_rocm_is_a_skip(release, tmp_path):
+    environment = {"ROCM_PATH": str(tmp_path), "LD_LIBRARY_PATH": "", **stand_in.bindings(release)}
+    with Process(**environment) as process, pytest.raises(Skipped, match="no ROCm"):
+        process(opened, "hip")
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_no_gpu_is_a_skip(release):
+    with Process(**stand_in.environment([], release), CUDA_VISIBLE_DEVICES="") as process:
+        with pytest.raises(Skipped, match="no AMD GPU"):
+            process(opened, "hip")
+        assert (process(opened, "auto"), process(gpu_count, "gpu")) == ("emulator", 0)
+
+
+@pytest.mark.parametrize("failing", [{"hipGetDeviceCount": 3}, {"hipSetDevice": 101}, {"hipMalloc": 700}])
+def test_a_broken_gpu_is_an_error_and_no_reason_to_fall_back(failing):
+    with Process(**stand_in.environment(failing=failing)) as process, pytest.raises(DeviceError, match="hipError"):
+        process(opened, "auto")
+
+
+def count_without_permission(node):
+    hip.device.DRIVER_NODE, os.access = node, lambda *_: False
+    return hip.count()
+
+
+def test_a_gpu_that_the_user_may_not_open_is_an_error(tmp_path):
+    with Process(**stand_in.environment([])) as process, pytest.raises(DeviceError, match="join the group"):
+        process(count_without_permission, tmp_path)
