@@ -124,7 +124,8 @@ class _Builder:
         open_axes = [axis for axis, value in enumerate(row) if value == _OPEN]
         for axis in sorted(open_axes, key=lambda _: self.random.random()):
             searches = [search for search in self.searches if axis in search.axes]
-            for row[axis] in self._best_values(row, axis):
+            for value in self._best_values(row, axis):
+                row[axis] = value
                 if all(search.allows(row) for search in searches):
                     break
 

@@ -89,7 +89,7 @@ class Entry:
         return [self._values(self._covered, row) for row in sorted(rows)]
 
     def _interdependent_keys(self) -> list[tuple[str, ...]]:
-        """A combination is valid when its values are within each of these sets, which makes validity cheap to search."""
+        """A combination is valid if it is within each of these sets of keys, so each is searched on its own."""
         geometry = (*WINDOW_KEYS, "transposed", "output_pad")
         graph = ("direction", "post_ops", "graph")
         shaped = [key for key in _STRIDE_KEYS if any(self.axes.get(key, ()))]

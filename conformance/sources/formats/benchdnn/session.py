@@ -15,8 +15,8 @@ _IDLE = """alg allow_enum_tags_only attr_deterministic attr_same_pd_check attr_s
     cold_cache cpu_isa_hints ctx_exe ctx_init engine execution_mode fast_ref fast_ref_gpu fix_times_per_prb global_impl
     global_skip_impl impl max_ms_per_prb mem_check memory_kind mode mode_modifier num_streams perf_template
     repeats_per_prb skip_impl start stream_kind summary verbose"""
-_DRIVERS = """binary bnorm brgemm concat conv deconv eltwise gnorm graph ip lnorm lrn matmul pool prelu reduction reorder
-    resampling rnn sdpa self shuffle softmax sum zeropad"""
+_DRIVERS = """binary bnorm brgemm concat conv deconv eltwise gnorm graph ip lnorm lrn matmul pool prelu reduction
+    reorder resampling rnn sdpa self shuffle softmax sum zeropad"""
 _KNOWN = {*_IDLE.split(), *_DRIVERS.split(), *Options._fields, "reset", "batch", "match", "cfg"}
 
 
