@@ -72,7 +72,7 @@ def test_a_point_of_the_plot_names_its_case(show, tmp_path):
     page = show(save(tmp_path / "run.jsonl", [case(c=11111, bound_share=0.01)]))
     plot = page.locator("#accuracy canvas")
     box = plot.bounding_box()
-    plot.hover(position={"x": box["width"] - 28, "y": box["height"] - 42})
+    plot.hover(position={"x": box["width"] - 40, "y": box["height"] - 42})
     expect(page.locator("#point")).to_contain_text("99,999 terms · 0.01 of the bound")
 
 
@@ -80,7 +80,7 @@ def test_changes_since_a_baseline(show, tmp_path):
     before = save(tmp_path / "before.jsonl", [case("passed", 1), case("failed", 2), case("passed", 3), case(c=4)])
     now = save(tmp_path / "now.jsonl", [case("failed", 1), case("passed", 2), case("unsupported", 3)])
     groups = show(now, "--baseline", before).locator("#changes summary")
-    titles = ["1newly failing", "1newly passing", "1newly unsupported", "0newly skipped", "1missing"]
+    titles = ["1newly failing", "1newly passing", "1newly unsupported", "1missing"]
     expect(groups).to_have_text(titles)
 
 

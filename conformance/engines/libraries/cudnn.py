@@ -9,6 +9,7 @@ from typing import Any
 from conformance.engines import device_engine
 from conformance.engines.engine import Buffers
 from conformance.engines.libraries.library import Call, Library
+from conformance.engines.libraries.planar import planar_axes, planar_view
 from conformance.errors import Unsupported
 from conformance.problem import DIRECTIONS, Problem, Step, Tensor
 from conformance.problem.types import FP32
@@ -70,25 +71,20 @@ def _description(p: Problem) -> dict[str, Any]:
 
 
 def _tensor(tensor: Tensor) -> tuple[str, list[int], list[int]]:
-    """cuDNN's 1D convolution is a 2D one of height 1."""
     if tensor.offset * tensor.type.nbytes % _ALIGNMENT:
         raise Unsupported(f"cuDNN's frontend needs pointers aligned to {_ALIGNMENT} bytes")
-    shape, strides = list(tensor.shape), list(tensor.strides)
-    if len(shape) == 3:
-        strides.insert(2, shape[2] * strides[2])
-        shape.insert(2, 1)
-    return _TYPES[tensor.type.name], shape, strides
+    return _TYPES[tensor.type.name], *planar_view(tensor)
 
 
 def _convolution(p: Problem) -> tuple[str, list[str | None], dict[str, Any]]:
     if p.direction == "bgrad":
         return "reduction", ["dy"], {"mode": "ADD"}
-    conv, height = p.plain, p.rank == 1
+    conv = p.plain
     window = {
-        "pre_padding": [0] * height + list(p.pad_before),
-        "post_padding": [0] * height + list(p.pad_after),
-        "stride": [1] * height + list(p.stride),
-        "dilation": [1] * height + list(p.dilation),
+        "pre_padding": planar_axes(p.pad_before, 0),
+        "post_padding": planar_axes(p.pad_after, 0),
+        "stride": planar_axes(p.stride, 1),
+        "dilation": planar_axes(p.dilation, 1),
         "convolution_mode": "CONVOLUTION" if p.flipped else "CROSS_CORRELATION",
     }
     if conv.direction == "fwd":

@@ -108,7 +108,7 @@ def _details(cases: Sequence[Result]) -> Iterator[tuple[int, dict[str, Any]]]:
         seen[cause] += 1
         in_full = count < _MOST_IN_FULL or seen[cause] <= _IN_FULL_PER_CAUSE
         detail: dict[str, Any] = {"findings": [_finding(finding, in_full) for finding in case.findings]}
-        if in_full:
+        if seen[cause] <= _IN_FULL_PER_CAUSE:
             with suppress(InputError):
                 detail["vendor"] = list(sources.vendor_lines(case.problem).values())
         yield index, detail
@@ -130,6 +130,6 @@ def _cells(row: Mismatch) -> list[str]:
 def _facts(environment: dict[str, Any]) -> Iterator[tuple[str, str]]:
     for key, value in environment.items():
         if isinstance(value, dict):
-            value = [f"{name} {member}" for name, member in value.items() if member and not isinstance(member, dict)]
+            value = [f"{name} {member}" for name, member in value.items() if member not in (None, "", [])]
         if value and key not in ("record", "format"):
             yield key, ", ".join(map(str, value)) if isinstance(value, list) else str(value)

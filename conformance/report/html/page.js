@@ -56,11 +56,12 @@ function causeGroup(rows, index) {
 function changeGroups() {
   const changed = groupBy(shownRows, (row) => row.change);
   const group = (title, tone, items, build) =>
-    disclosure("card", [element(`span.badge.${items.length ? tone : "skipped"}`, count(items.length)), element("b", title)], () => paged(items, build));
-  return [
-    ...data.changes.map((title) => group(title, changed.get(title)?.[0].status, changed.get(title) ?? [], (row) => caseRow(row))),
-    group("missing", "failed", data.missing, (label) => element("div.case", element("code", label))),
-  ];
+    disclosure("card", [element(`span.badge.${tone}`, count(items.length)), element("b", title)], () => paged(items, build));
+  const groups = data.changes
+    .filter((title) => changed.has(title))
+    .map((title) => group(title, changed.get(title)[0].status, changed.get(title), (row) => caseRow(row)));
+  const missingRow = (label) => element("div.case", "was ", element("code", label));
+  return data.missing.length ? [...groups, group("missing", "failed", data.missing, missingRow)] : groups;
 }
 
 function render() {
@@ -73,7 +74,7 @@ function render() {
   fill("#failures", paged(causes, causeGroup), isFiltered ? "No failure matches." : "No case failed.");
   fill("#support", [...groupBy(shownRows, (row) => row.engine)].map(supportTable), "No case matches.");
   fill("#cases", paged(shownRows, (row) => caseRow(row, shownRows.length === 1)), "No case matches.");
-  if (data.changes) fill("#changes", changeGroups());
+  if (data.changes) fill("#changes", changeGroups(), "Nothing changed.");
   drawPlot(shownRows);
 }
 

@@ -1,7 +1,7 @@
 // Error as a share of the bound against reduction length, both on logarithmic axes.
 
 const SERIES_COLOURS = ["#3b7dd8", "#e08a1e", "#1fa08c", "#9467d0", "#d0609e", "#7f9a2a", "#8c6d52", "#7b8794"];
-const MARGIN = { left: 62, right: 28, top: 14, bottom: 42 };
+const MARGIN = { left: 62, right: 40, top: 14, bottom: 42 };
 const DECADES = [-6, 4]; // shares beyond these lie on the edge
 const HOVER_PIXELS = 12;
 
@@ -20,19 +20,16 @@ function drawPlot(rows) {
   const y = axisScale(cases.filter((row) => row.share).map(decade), -2, 0.5, height - MARGIN.bottom, MARGIN.top);
   drawAxes(pen, x, y, height);
 
-  // Of the cases of a series that fall on one pixel, only one is drawn.
-  const series = [...groupBy(cases, (row) => row.signature)];
-  const points = series.flatMap(([signature, members]) => {
-    const pixels = new Map();
-    for (const row of members) {
-      const point = { row, x: Math.round(x.at(Math.log10(row.reduction))), y: Math.round(y.at(Math.max(decade(row), y.low))) };
-      pixels.set(2 * (point.x * 1024 + point.y) + isFailure(row), point);
-    }
-    return [...pixels.values()];
-  });
+  // Of the cases that fall on one pixel only one is drawn, and a failure is never the one to go.
+  const pixels = new Map();
+  for (const row of cases) {
+    const [left, top] = [x.at(Math.log10(row.reduction)), y.at(Math.max(decade(row), y.low))].map(Math.round);
+    pixels.set(2 * (left * height + top) + isFailure(row), { row, x: left, y: top });
+  }
+  const points = [...pixels.values()];
   for (const point of points) drawPoint(pen, point);
-  const key = ([signature]) => element("span", element("i", { style: `background: ${seriesColour(signature)}` }), signature);
-  $("#legend").replaceChildren(...series.map(key));
+  const key = (signature) => element("span", element("i", { style: `background: ${seriesColour(signature)}` }), signature);
+  $("#legend").replaceChildren(...[...new Set(cases.map((row) => row.signature))].map(key));
   followPointer(canvas, points);
 }
 

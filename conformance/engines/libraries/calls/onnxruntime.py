@@ -18,7 +18,8 @@ def run_model(t: dict[str, Any], text: str, constants: list[str]) -> None:
     options.log_severity_level = 4
     options.intra_op_num_threads = 2
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    options.add_session_config_entry("session.x64quantprecision", "1")  # else 8-bit pairs may saturate in 16 bits
+    if "x" in t and t["x"].dtype == "uint8":  # without this, pairs of products may saturate in 16 bits
+        options.add_session_config_entry("session.x64quantprecision", "1")
     options.add_session_config_entry("mlas.enable_gemm_fastmath_arm64_bfloat16", "0")
     arrays = {name: t[name].reshape(-1) if name == "bias" else t[name] for name in constants}
     shared = {name: onnxruntime.OrtValue.ortvalue_from_numpy(array) for name, array in arrays.items()}
