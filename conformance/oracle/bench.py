@@ -95,22 +95,26 @@ class Bench:
         self.names = tuple(name for name in places if name != _OLD_OUTPUT)
         self._memory, self._backend, self._subject, self._places = memory, backend, subject, places
         self._geometry = geometry(problem)
-        self._buffers = {name: places[name].buffer for name in self.names}
+        self.buffers = {name: places[name].buffer for name in self.names}
         old = {problem.output_name: places[_OLD_OUTPUT].buffer} if _OLD_OUTPUT in places else {}
-        self._as_filled = self._buffers | old
+        self._as_filled = self.buffers | old
 
     def poison(self, sentinel: int) -> Poison:
-        return {name: _byte(sentinel, self._buffers[name].tensor) for name in self.names}
+        return {name: _byte(sentinel, self.buffers[name].tensor) for name in self.names}
 
     def run(self, probe: Probe, poison: Poison) -> Trial:
-        placed = [self._load(name, probe, poison.get(name, 0)) for name in self._places]
-        self._subject.run(self._buffers, probe.name)
-        checked = zip(self.names, self._backend.check(placed), strict=False)
-        damage = {name: found for name, found in checked if found.stray_bytes or found.changed_elements}
+        damage = self.execute(probe, poison)
         if any(found.changed_elements for found in damage.values()):  # the reference would read the changed input
             return Trial(probe, poison, damage, self.problem.output_name, Screening())
         output, screening = self._screen(probe, poison)
-        return Trial(probe, poison, damage, output, screening, self._read_back() if screening.wrong else {})
+        return Trial(probe, poison, damage, output, screening, self.read_back() if screening.wrong else {})
+
+    def execute(self, probe: Probe, poison: Poison) -> dict[str, Damage]:
+        """Fills the buffers and runs the engine, but does not judge the outputs."""
+        placed = [self._load(name, probe, poison.get(name, 0)) for name in self._places]
+        self._subject.run(self.buffers, probe.name)
+        checked = zip(self.names, self._backend.check(placed), strict=False)
+        return {name: found for name, found in checked if found.stray_bytes or found.changed_elements}
 
     def _load(self, name: str, probe: Probe, sentinel: int) -> Placed:
         buffer, start, stop, *_ = self._places[name]
@@ -130,18 +134,18 @@ class Bench:
         source: Sum | DeviceBuffer = Sum(self.problem.plain, fills, (self._geometry, *fills.values()))
         share = 0.0
         for name in self.problem.outputs:
-            screen = Screen(self._buffers[name], source, probe.bounds[name], self._as_filled, poison.get(name, 0))
+            screen = Screen(self.buffers[name], source, probe.bounds[name], self._as_filled, poison.get(name, 0))
             screening = self._backend.screen(screen)
             if screening.wrong:
                 return name, screening
-            source, share = self._buffers[name], max(share, screening.share)
+            source, share = self.buffers[name], max(share, screening.share)
         return self.problem.output_name, Screening(share=share)
 
-    def _read_back(self) -> dict[str, NDArray[Any]]:
+    def read_back(self) -> dict[str, NDArray[Any]]:
         if sum(tensor.span for tensor in self.problem.outputs.values()) > _MOST_READ_BACK:
             return {}
         return {
-            name: tensor.grouped_view(self._memory.read(self._buffers[name].ptr, tensor.nbytes))
+            name: tensor.grouped_view(self._memory.read(self.buffers[name].ptr, tensor.nbytes))
             for name, tensor in self.problem.outputs.items()
         }
 

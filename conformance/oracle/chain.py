@@ -18,7 +18,7 @@ HEADROOM = 16  # between a typical value and the largest of its type
 _ADDING = ("bias", "add", "sum")
 _MULTIPLYING = ("scale", "mul")
 _SATURATING = ("sigmoid", "tanh")
-_MINIMA = {"silu": -1.2784645427610738, "gelu": -0.7517915246935645, "gelu_tanh": -0.7524614220710163}
+MINIMA = {"silu": -1.2784645427610738, "gelu": -0.7517915246935645, "gelu_tanh": -0.7524614220710163}
 _FAST_MATH = 16  # roundoffs that an approximate exp, tanh or erf may cost
 
 
@@ -57,7 +57,7 @@ class Chain(NamedTuple):
 
 def stage_of(step: Step) -> Stage:
     parameters = tuple(float(np.float32(value)) for value in step.op.parameters)
-    return Stage(step.op.kind, parameters, step.operand, _MINIMA.get(step.op.kind, 0.0))
+    return Stage(step.op.kind, parameters, step.operand, MINIMA.get(step.op.kind, 0.0))
 
 
 def reserve(problem: Problem) -> int:
@@ -97,7 +97,7 @@ def _active_size(op: PostOp, output: ElementType) -> float:
     """The size of input at which an activation neither saturates nor looks like a ReLU."""
     if op.kind == "clip":
         return min(max(2.0**-6, *(abs(limit) / 2 for limit in op.parameters)), 2.0**8)
-    if op.kind in _MINIMA:
+    if op.kind in MINIMA:
         return 8.0 if output.is_integer else 2.0
     return 1.0 if op.kind in _SATURATING else math.inf
 
@@ -151,7 +151,7 @@ def _advance(stage: Stage, before: Signal, operand: Fill | None, capacity: int) 
         after = replace(before.times(max(1, abs(slope))), grain=before.grain * min(1, scaling.quantum(slope)))
     elif stage.kind in _SATURATING:
         after = Signal(1.0, 1.0, 1.0, 0.0)
-    elif stage.kind in _MINIMA:
+    elif stage.kind in MINIMA:
         after = replace(before, grain=0.0)
     elif stage.kind == "clip":
         low, high = stage.parameters
@@ -195,7 +195,7 @@ def _rounded(stage: Stage, problem: Problem, arithmetic: Arithmetic) -> Stage:
         return replace(stage, of_input=3 * roundoff * max(1, factor))
     if stage.kind in _SATURATING:
         return replace(stage, absolute=fast)
-    return replace(stage, of_input=fast) if stage.kind in _MINIMA else replace(stage, of_result=narrow)
+    return replace(stage, of_input=fast) if stage.kind in MINIMA else replace(stage, of_result=narrow)
 
 
 def _folded(stage: Stage, arithmetic: Arithmetic, signal: Signal) -> Stage:

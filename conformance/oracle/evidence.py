@@ -7,13 +7,16 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from conformance.findings import Mismatch
 from conformance.oracle import intervals
+from conformance.oracle.backend import MOST_MISMATCHES
 from conformance.oracle.bench import Trial
 from conformance.oracle.fills import generate
-from conformance.oracle.intervals import Values
-from conformance.oracle.probes import Probe
 from conformance.oracle.float64 import summed
-from conformance.problem import Problem
+from conformance.oracle.host import mismatches, widen
+from conformance.oracle.intervals import Judgement, Values
+from conformance.oracle.probes import Probe
+from conformance.problem import Problem, Tensor
 
 # Past these, the host would take much longer than the run itself.
 _MOST_MULTIPLY_ADDS = 1 << 35
@@ -22,44 +25,66 @@ _MOST_ELEMENTS = 1 << 26
 
 @dataclass(frozen=True)
 class Evidence:
-    """The arrays are float64, in logical shapes."""
+    """The arrays are float64, in grouped shapes."""
 
     problem: Problem
     probe: Probe
     output: str  # a key of problem.outputs: in a linked graph, the first that is wrong
     inputs: Mapping[str, Values]
     old: Values  # what the output held before the run
-    source: Values  # what the bound's stages start from: the sums, or the intermediate that a linked step read
-    got: Values
-    expected: Values  # not yet rounded to the output's type
-    low: Values
-    high: Values
-    wrong: NDArray[np.bool_]
+    judgement: Judgement  # its sums are what a later step of a linked graph read
+
+    @property
+    def tensor(self) -> Tensor:
+        return self.problem.outputs[self.output]
+
+    @property
+    def is_sum(self) -> bool:
+        """False for a later step of a linked graph."""
+        return self.output == next(iter(self.problem.outputs))
+
+    def first_mismatches(self, among: NDArray[np.bool_]) -> tuple[Mismatch, ...]:
+        first = np.unravel_index(np.flatnonzero(among)[:MOST_MISMATCHES], among.shape)
+        return mismatches(self.tensor, first, self.judgement.at(first))
 
     def save(self, path: Path) -> None:
-        arrays = {name: getattr(self, name) for name in ("old", "got", "expected", "low", "high", "wrong")}
+        """In logical shapes."""
+        judged = self.judgement
+        outputs = {"old": self.old, "got": judged.got, "expected": judged.expected(), "wrong": judged.wrong}
+        arrays = {name: self.problem.inputs[name].ungroup(values) for name, values in self.inputs.items()}
+        arrays |= {name: self.tensor.ungroup(values) for name, values in (outputs | judged.accepted._asdict()).items()}
         labels = {"id": self.problem.id, "probe": self.probe.name, "output": self.output}
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("wb") as file:
-            np.savez_compressed(file, allow_pickle=False, **self.inputs, **arrays, **labels)
+            np.savez_compressed(file, **arrays, **labels)  # type: ignore[arg-type]
+
+
+def within_reach(problem: Problem) -> bool:
+    elements = max(sum(t.span for t in tensors.values()) for tensors in (problem.inputs, problem.outputs))
+    return problem.plain.multiply_adds <= _MOST_MULTIPLY_ADDS and elements <= _MOST_ELEMENTS
+
+
+def inputs_of(problem: Problem, probe: Probe) -> dict[str, Values]:
+    return {name: widen(generate(probe.fills[name], tensor)) for name, tensor in problem.inputs.items()}
+
+
+def old_output(problem: Problem, output: str, inputs: Mapping[str, Values], sentinel: int) -> Values:
+    tensor = problem.outputs[output]
+    element = widen(np.full(tensor.type.nbytes, sentinel, np.uint8).view(tensor.dtype))
+    return inputs.get(output, np.broadcast_to(element, tensor.grouped_shape))
 
 
 def gather(problem: Problem, trial: Trial) -> Evidence | None:
-    """Makes the inputs again from their fills. None when the problem is too large."""
-    elements = sum(tensor.elements for tensor in problem.inputs.values())
-    if not trial.written or problem.plain.multiply_adds > _MOST_MULTIPLY_ADDS or elements > _MOST_ELEMENTS:
+    """None when the problem is too large."""
+    if not (trial.written and within_reach(problem)):
         return None
-    tensor, bound = problem.outputs[trial.output], trial.probe.bounds[trial.output]
-    with np.errstate(invalid="ignore"):
-        written = {name: values.astype(np.float64) for name, values in trial.written.items()}
-        sentinel = np.full(tensor.type.nbytes, trial.poison.get(trial.output, 0), np.uint8).view(tensor.dtype)
-        old = np.broadcast_to(sentinel.astype(np.float64), tensor.shape)
-    inputs = {name: generate(trial.probe.fills[name], t).astype(np.float64) for name, t in problem.inputs.items()}
+    bound, inputs = trial.probe.bounds[trial.output], inputs_of(problem, trial.probe)
     if step := next((step for step in problem.steps if step.target == trial.output), None):
-        sums, squares = written[str(step.source)], None
+        sums, squares = widen(trial.written[str(step.source)]), None
     else:
         sums, squares = summed(problem.plain, inputs), summed(problem.plain, inputs, 2) if bound.relative else None
-    judgement = intervals.judge(bound, tensor.type, written[trial.output], sums, squares, inputs)
-    logical = {name: problem.inputs[name].ungroup(values) for name, values in inputs.items()}
-    arrays = map(tensor.ungroup, (sums, judgement.got, judgement.expected(), *judgement.accepted, judgement.wrong))
-    return Evidence(problem, trial.probe, trial.output, logical, logical.get(trial.output, old), *arrays)
+    got, type = widen(trial.written[trial.output]), problem.outputs[trial.output].type
+    old = old_output(problem, trial.output, inputs, trial.poison.get(trial.output, 0))
+    return Evidence(
+        problem, trial.probe, trial.output, inputs, old, intervals.judge(bound, type, got, sums, squares, inputs)
+    )

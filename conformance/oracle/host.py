@@ -15,8 +15,8 @@ from conformance.findings import Mismatch
 from conformance.oracle import intervals
 from conformance.oracle.backend import MOST_MISMATCHES, Damage, Placed, Screen, Screening, Sum
 from conformance.oracle.fills import Fill, generate
-from conformance.oracle.intervals import Values
 from conformance.oracle.float64 import summed
+from conformance.oracle.intervals import Values
 from conformance.problem import Problem, Shape, Tensor
 
 _SLAB = 1 << 15  # elements screened at a time, so that the temporaries stay in the cache
@@ -62,8 +62,8 @@ class HostBackend:
         operands = {name: np.broadcast_to(_elements(screen.buffers[name]), stored.shape) for name in names}
 
         def judge(part: Any) -> intervals.Judgement:
-            parts = {name: _widen(values[part]) for name, values in operands.items()}
-            got = _widen(stored[part])
+            parts = {name: widen(values[part]) for name, values in operands.items()}
+            got = widen(stored[part])
             return intervals.judge(
                 bound, tensor.type, got, sums[part], squares if squares is None else squares[part], parts
             )
@@ -77,7 +77,7 @@ class HostBackend:
             return Screening(share=share)
         first = np.unravel_index(np.flatnonzero(wrong)[:MOST_MISMATCHES], wrong.shape)
         untouched = wrong & (_bits(stored) == _repeated(screen.sentinel, stored.itemsize))
-        return Screening(int(wrong.sum()), int(untouched.sum()), share, _mismatches(tensor, first, judge(first)))
+        return Screening(int(wrong.sum()), int(untouched.sum()), share, mismatches(tensor, first, judge(first)))
 
     def close(self) -> None:
         self._sums.clear()
@@ -98,14 +98,14 @@ class HostBackend:
 
     def _source(self, screen: Screen) -> tuple[Values, Values | None]:
         if isinstance(screen.source, DeviceBuffer):
-            return _widen(_elements(screen.source)), None
+            return widen(_elements(screen.source)), None
         sums = self._sum(screen.source, screen.buffers, power=1)
         return sums, self._sum(screen.source, screen.buffers, power=2) if screen.bound.relative else None
 
     def _sum(self, source: Sum, buffers: Mapping[str, DeviceBuffer], power: int) -> Values:
         key = (source.key, power)
         if (sums := self._sums.get(key)) is None:
-            values = {name: _widen(_elements(buffers[name])) for name in source.fills}
+            values = {name: widen(_elements(buffers[name])) for name in source.fills}
             sums = self._sums[key] = summed(source.conv, values, power)
             while len(self._sums) > _KEPT_SUMS or sum(kept.nbytes for kept in self._sums.values()) > _KEPT_BYTES:
                 del self._sums[next(iter(self._sums))]
@@ -125,7 +125,7 @@ def _elements(buffer: DeviceBuffer) -> NDArray[Any]:
     return _tensor(buffer).grouped_view(host_bytes(buffer.ptr, buffer.nbytes))
 
 
-def _widen(values: NDArray[Any]) -> Values:
+def widen(values: NDArray[Any]) -> Values:
     with np.errstate(invalid="ignore"):  # an engine may write signalling NaNs
         return values.astype(np.float64)
 
@@ -164,7 +164,7 @@ def _slabs(shape: Shape) -> Iterator[tuple[slice, ...]]:
             yield *(slice(index, index + 1) for index in leading), slice(start, start + step)
 
 
-def _mismatches(
+def mismatches(
     tensor: Tensor, grouped: tuple[NDArray[Any], ...], judgement: intervals.Judgement
 ) -> tuple[Mismatch, ...]:
     group, *index = grouped

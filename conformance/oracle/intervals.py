@@ -127,8 +127,8 @@ def rounded(bound: Bound, interval: Interval, type: ElementType) -> Interval:
     low = type.round(interval.low)
     high = low if interval.high is interval.low else type.round(interval.high)
     if bound.truncate:
-        low = np.minimum(low, _toward_zero(interval.low, type))
-        high = np.maximum(high, _toward_zero(interval.high, type))
+        low = np.minimum(low, toward_zero(interval.low, type))
+        high = np.maximum(high, toward_zero(interval.high, type))
     if bound.flush and not type.is_integer:
         low = np.where((low > 0) & (interval.low < type.smallest_normal), 0.0, low)
         high = np.where((high < 0) & (interval.high > -type.smallest_normal), 0.0, high)
@@ -143,7 +143,7 @@ def spacing(values: Values, type: ElementType) -> Values:
     return np.ldexp(1.0, exponent - type.precision)
 
 
-def _toward_zero(values: Values, type: ElementType) -> Values:
+def toward_zero(values: Values, type: ElementType) -> Values:
     step = spacing(values, type)
     return np.clip(np.trunc(values / step) * step, type.min, type.max)
 
@@ -168,16 +168,26 @@ def share(bound: Bound, interval: Interval, got: Values, type: ElementType) -> f
 
 @dataclass(frozen=True)
 class Judgement:
-    """Some elements of an output beside their intervals. The arrays have one shape."""
+    """Some elements of an output beside their intervals. The operands broadcast to the shape of the others."""
 
     bound: Bound
     type: ElementType
     got: Values
     sums: Values
+    squares: Values | None
     operands: Mapping[str, Values]
     interval: Interval
     accepted: Interval
     wrong: NDArray[np.bool_]
+
+    def at(self, index: Any) -> "Judgement":
+        def part(values: Any) -> Any:
+            return None if values is None else np.broadcast_to(values, self.got.shape)[index]
+
+        operands = {stage.operand: part(self.operands[stage.operand]) for stage in self.bound.stages if stage.operand}
+        interval, accepted = Interval(*map(part, self.interval)), Interval(*map(part, self.accepted))
+        got, sums, squares, wrong = map(part, (self.got, self.sums, self.squares, self.wrong))
+        return Judgement(self.bound, self.type, got, sums, squares, operands, interval, accepted, wrong)
 
     def expected(self) -> Values:
         return expected(self.bound, self.sums, self.operands)
@@ -193,4 +203,6 @@ def judge(
     with np.errstate(all="ignore"):
         interval = unrounded(bound, sums, squares, operands)
         accepted = rounded(bound, interval, type)
-    return Judgement(bound, type, got, sums, operands, interval, accepted, ~accepts(bound, accepted, sums, got))
+    return Judgement(
+        bound, type, got, sums, squares, operands, interval, accepted, ~accepts(bound, accepted, sums, got)
+    )

@@ -8,9 +8,11 @@ from conformance.findings import Finding
 from conformance.oracle import wording
 from conformance.oracle.backend import Backend
 from conformance.oracle.bench import Bench, Trial, open_bench
+from conformance.oracle.diagnosis import diagnose
 from conformance.oracle.evidence import gather
 from conformance.oracle.examination import Examination
 from conformance.oracle.host import HostBackend
+from conformance.oracle.peers import examine_by_rule
 from conformance.oracle.protocol import Subject, Terms, Verdict
 from conformance.oracle.triage import triage
 from conformance.problem import Problem
@@ -27,9 +29,11 @@ class Oracle:
         """Raises Skipped when the problem does not fit in memory. Exceptions from the subject pass through."""
         findings: list[Finding] = []
         with open_bench(self._memory, self._backend, problem, subject) as bench:
+            if terms.rule:
+                return examine_by_rule(bench, terms, terms.rule)
             examination = Examination(bench, terms)
             if failure := examination.first_failure():
-                findings += wording.damage_findings(problem, subject.workspace, failure)
+                findings += wording.damage_findings(bench, failure.probe, failure.damage)
                 passed_before = any(trial.probe == failure.probe for trial in examination.trials[:-1])
                 findings += _value_findings(bench, terms, failure, passed_before)
         names = tuple(dict.fromkeys(trial.probe.name for trial in examination.trials))
@@ -49,7 +53,8 @@ def _backend_for(memory: Memory) -> Backend:
 
 
 def _has_rounding(trial: Trial) -> bool:
-    return not trial.probe.exact and any(bound.relative for bound in trial.probe.bounds.values())
+    """Behind a post-op the right value need not lie in the middle of its interval, so a share means nothing."""
+    return not trial.probe.exact and any(bound.relative and not bound.stages for bound in trial.probe.bounds.values())
 
 
 def _value_findings(bench: Bench, terms: Terms, failure: Trial, passed_before: bool) -> Iterator[Finding]:
@@ -57,6 +62,8 @@ def _value_findings(bench: Bench, terms: Terms, failure: Trial, passed_before: b
         return
     for ruling in triage(bench, terms, failure, passed_before):
         finding = wording.value_finding(bench.problem, ruling)
-        if (evidence := gather(bench.problem, ruling.trial)) and terms.save_to:
-            evidence.save(terms.save_to)
+        if evidence := gather(bench.problem, ruling.trial):
+            finding = diagnose(finding, evidence)
+            if terms.save_to:
+                evidence.save(terms.save_to)
         yield finding

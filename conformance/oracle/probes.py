@@ -10,7 +10,7 @@ from conformance.oracle.arithmetic import Arithmetic
 from conformance.oracle.chain import Aim, Signal
 from conformance.oracle.fills import CYCLE, Fill, Keep
 from conformance.oracle.intervals import Bound, Stage
-from conformance.oracle.recipes import Recipe, operands
+from conformance.oracle.recipes import Recipe, operands, positions
 from conformance.problem import Problem
 from conformance.problem.types import FP16, FP32
 
@@ -45,9 +45,7 @@ class Fitter:
         self._problem, self._arithmetic = problem, arithmetic
         self._key = key(seed, geometry(problem))
         self._pair = operands(problem)
-        b = self._pair[1]
-        shape = problem.inputs[str(b.name)].grouped_shape
-        self.positions = shape[b.summed_axis] * math.prod(shape[3:])
+        self.positions = positions(problem)
         self._reduction = problem.plain.reduction
         self._capacity = (arithmetic.capacity - 1) // chain.reserve(problem)
 
@@ -153,6 +151,8 @@ class Fitter:
             visible = _UNDER_HALF * scaling.grain(a) * scaling.grain(b)
             certain = terms == 1 or (terms <= self._exact_terms(recipe) and absolute <= visible)
             absolute = min(absolute, visible)
+        if recipe.planted is not None and not certain:  # the footprint alone is judged
+            absolute, certain = terms * scaling.largest(a) * scaling.largest(b), True
         if recipe.subnormal and arithmetic.flush:
             absolute = signal.largest
         through_fp32 = problem.post_ops or not problem.output.type.is_integer

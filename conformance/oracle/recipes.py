@@ -37,6 +37,13 @@ def operands(problem: Problem) -> tuple[Operand, Operand]:
     return Operand(conv.x_name, x if conv.x_name else UINT8, 1), Operand(conv.y_name, y, 1)
 
 
+def positions(problem: Problem) -> int:
+    """The elements of b that share a group and a free channel."""
+    b = operands(problem)[1]
+    shape = problem.inputs[str(b.name)].grouped_shape
+    return shape[b.summed_axis] * math.prod(shape[3:])
+
+
 @dataclass(frozen=True)
 class Recipe:
     name: str

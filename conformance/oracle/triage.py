@@ -51,8 +51,12 @@ def _memory_rulings(bench: Bench, trial: Trial, clean: Trial) -> Iterator[Ruling
         yield Ruling("nondeterministic", trial)
         return
     is_input = culprit != WORKSPACE and culprit in bench.problem.inputs
-    yield Ruling("out-of-bounds" if is_input else "stale-memory", trial, culprit)
-    if clean.wrong and is_input:
+    if not is_input:
+        readable = bench.run(trial.probe, {culprit: SMALL})  # a number shows what became of it, unlike NaN
+        yield Ruling("stale-memory", readable if readable.wrong else trial, culprit)
+        return
+    yield Ruling("out-of-bounds", trial, culprit)
+    if clean.wrong:
         yield Ruling("wrong-value", clean)
 
 

@@ -1,30 +1,30 @@
 """Puts what a run did into the words of a finding."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
 from conformance.findings import Finding
 from conformance.oracle.backend import Damage
-from conformance.oracle.bench import WORKSPACE, Trial
+from conformance.oracle.bench import WORKSPACE, Bench, Trial
+from conformance.oracle.probes import Probe
 from conformance.oracle.triage import Ruling
 from conformance.problem import Problem, Tensor
 
 
-def damage_findings(problem: Problem, workspace: int, trial: Trial) -> Iterator[Finding]:
+def damage_findings(bench: Bench, probe: Probe, damage: Mapping[str, Damage]) -> Iterator[Finding]:
     """One finding for all the stray writes, and one for all the changed inputs."""
-    tensors = problem.inputs | problem.outputs
-    found = trial.damage.items()
-    strays = [_stray(name, tensors.get(name), workspace, damage) for name, damage in found if damage.stray_bytes]
-    changes = [_change(name, tensors[name], damage) for name, damage in found if damage.changed_elements]
+    strays = [_stray(name, bench.buffers[name].nbytes, found) for name, found in damage.items() if found.stray_bytes]
+    inputs = bench.problem.inputs
+    changes = [_change(name, inputs[name], found) for name, found in damage.items() if found.changed_elements]
     for kind, parts in (("out-of-bounds", strays), ("input-modified", changes)):
         if parts:
-            yield Finding(kind, f"{'; '.join(parts)}, on the {trial.probe.name} probe", trial.probe.name)
+            yield Finding(kind, f"{'; '.join(parts)}, on the {probe.name} probe", probe.name)
 
 
-def _stray(name: str, tensor: Tensor | None, workspace: int, damage: Damage) -> str:
-    nbytes, first = tensor.nbytes if tensor else workspace, damage.first_stray
-    what = name if tensor else f"the workspace of {_count(nbytes, 'byte')}"
+def _stray(name: str, nbytes: int, damage: Damage) -> str:
+    first = damage.first_stray
+    what = f"the workspace of {_count(nbytes, 'byte')}" if name == WORKSPACE else name
     if first < 0:
         place = f"{_count(-first, 'byte')} before its start"
     elif first < nbytes:
@@ -37,14 +37,14 @@ def _stray(name: str, tensor: Tensor | None, workspace: int, damage: Damage) -> 
 def _change(name: str, tensor: Tensor, damage: Damage) -> str:
     group, *index = map(int, np.unravel_index(damage.first_changed, tensor.grouped_shape))
     index[tensor.group_axis] += group * tensor.grouped_shape[1 + tensor.group_axis]
-    return f"{_share(damage.changed_elements, tensor)} of {name} changed, the first at {index}"
+    return f"{elements(damage.changed_elements, tensor)} of {name} changed, the first at {index}"
 
 
 def value_finding(problem: Problem, ruling: Ruling) -> Finding:
     trial, screening = ruling.trial, ruling.trial.screening
     count = screening.untouched if ruling.kind == "unwritten" else screening.wrong
-    elements = f"{_share(count, problem.outputs[trial.output])} of {trial.output}{_step(problem, trial.output)}"
-    message = f"{elements}, on the {trial.probe.name} probe{_window(trial)}{_remark(ruling)}"
+    which = f"{elements(count, problem.outputs[trial.output])} of {trial.output}{_step(problem, trial.output)}"
+    message = f"{which}, on the {trial.probe.name} probe{_window(trial)}{_remark(ruling)}"
     contract = ",".join(ruling.contracts) or None
     return Finding(ruling.kind, message, trial.probe.name, contract, mismatches=screening.mismatches)
 
@@ -81,7 +81,7 @@ def _window(trial: Trial) -> str:
     return ""
 
 
-def _share(count: int, tensor: Tensor) -> str:
+def elements(count: int, tensor: Tensor) -> str:
     return f"{count:,} of {_count(tensor.elements, 'element')}"
 
 

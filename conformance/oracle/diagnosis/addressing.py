@@ -1,0 +1,200 @@
+"""Hypotheses that the engine reads or writes the wrong places."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from conformance.oracle.diagnosis.hypothesis import Case, Hypothesis
+from conformance.oracle.diagnosis.places import axis_names, pixel_axes
+from conformance.oracle.intervals import Values
+from conformance.problem import PlainConv, Shape, Tensor
+from conformance.problem.layout import LAYOUTS, packed_strides
+from conformance.problem.rules import spell
+
+
+def misread_inputs(case: Case) -> Iterator[Hypothesis]:
+    yield from _flips(case)
+    yield from _layouts(case)
+    for name in case.problem.operand_names:
+        values = case.evidence.inputs[name]
+        if len(values) > 1:
+            first = {name: np.broadcast_to(values[:1], values.shape)}
+            yield Hypothesis("wrong-group", f"every group reads the {name} of group 0", inputs=first)
+        type = case.problem.inputs[name].type
+        if type.is_integer and type.nbytes == 1:
+            other, word = (np.uint8, "unsigned") if type.min < 0 else (np.int8, "signed")
+            misread = {name: values.astype(type.dtype).view(other).astype(np.float64)}
+            yield Hypothesis("wrong-signedness", f"{name} is read as {word}", inputs=misread)
+
+
+def _flips(case: Case) -> Iterator[Hypothesis]:
+    conv = case.problem.plain
+    long_axes = [axis for axis, taps in enumerate(conv.filter) if taps > 1]
+    if long_axes:
+        words = "the filter is not flipped" if conv.flipped else "the filter is flipped"
+        yield Hypothesis("flipped-filter", words, replace(conv, flipped=not conv.flipped))
+    for axis in long_axes if len(long_axes) > 1 else ():
+        words = f"the filter is reversed along {pixel_axes(len(conv.filter))[axis]}"
+        if conv.direction == "wgrad":
+            yield Hypothesis("flipped-filter", words, got=np.flip(case.judgement.got, 3 + axis))
+        else:
+            yield Hypothesis("flipped-filter", words, inputs={"w": np.flip(case.evidence.inputs["w"], 3 + axis)})
+
+
+def _other_orders(tensor: Tensor) -> dict[str, Shape]:
+    """Grouped strides that an engine might take for the tensor's own, by what it would have assumed."""
+    shape, is_filter = tensor.grouped_shape, tensor.group_axis == 0
+    orders = {
+        f"as {name}": packed_strides(shape, name if not is_filter else f"g{name}")
+        for name in LAYOUTS[: 2 if is_filter else 4]
+    }
+    if tensor.span == tensor.elements:
+        if len(shape) > 4:
+            orders["with its last two axes exchanged"] = _exchanged(tensor, len(shape) - 2, len(shape) - 1)
+        if is_filter:
+            orders["with k and c exchanged"] = _exchanged(tensor, 1, 2)
+    seen = {_effective(tensor, tensor.grouped_strides)}
+    distinct = {}
+    for words, strides in orders.items():
+        if _effective(tensor, strides) not in seen:
+            seen.add(_effective(tensor, strides))
+            distinct[words] = strides
+    return distinct
+
+
+def _effective(tensor: Tensor, strides: Shape) -> Shape:
+    return tuple(stride for stride, size in zip(strides, tensor.grouped_shape, strict=True) if size > 1)
+
+
+def _exchanged(tensor: Tensor, first: int, second: int) -> Shape:
+    """The strides of a packed tensor in which two axes have changed places in memory."""
+    order = sorted(range(len(tensor.grouped_shape)), key=lambda axis: (tensor.grouped_strides[axis], -axis))
+    strides, step = [0] * len(order), 1
+    for axis in ({first: second, second: first}.get(axis, axis) for axis in order):
+        strides[axis], step = step, step * tensor.grouped_shape[axis]
+    return tuple(strides)
+
+
+def _memory(tensor: Tensor, values: Values) -> Values:
+    """The elements where they lie, with zeros in the gaps."""
+    memory = np.zeros(tensor.span)
+    _view(memory, tensor.grouped_shape, tensor.grouped_strides)[...] = values
+    return memory
+
+
+def _view(memory: Values, shape: Shape, strides: Shape) -> Values:
+    return np.ndarray(shape, np.float64, memory, strides=[stride * memory.itemsize for stride in strides])
+
+
+def _reread(tensor: Tensor, values: Values, strides: Shape) -> Values:
+    return _view(_memory(tensor, values), tensor.grouped_shape, strides)
+
+
+def _layouts(case: Case) -> Iterator[Hypothesis]:
+    """One operand in another order; then several tensors in the same other one."""
+    evidence, problem = case.evidence, case.problem
+    tensors = {name: problem.inputs[name] for name in problem.operand_names} | {evidence.output: evidence.tensor}
+    values = {**evidence.inputs, evidence.output: case.judgement.got}
+    orders = {name: _other_orders(tensor) for name, tensor in tensors.items()}
+    for count in range(1, len(tensors) + 1):
+        for names in itertools.combinations(tensors, count):
+            for words in (words for words in orders[names[0]] if all(words in orders[name] for name in names)):
+                reread = {name: _reread(tensors[name], values[name], orders[name][words]) for name in names}
+                got = reread.pop(evidence.output, None)
+                explanation = f"{' and '.join(names)} {'are' if count > 1 else 'is'} addressed {words}"
+                yield Hypothesis("swapped-layout", explanation, inputs=reread, got=got)
+
+
+def wrong_geometry(case: Case) -> Iterator[Hypothesis]:
+    conv, problem = case.problem.plain, case.problem
+    if conv.x_name is None:
+        return
+    ones, zeros = (1,) * problem.rank, (0,) * problem.rank
+    doubts = {
+        "pad": ("wrong-padding", "padding before", 0, [zeros, problem.pad_after, *_off_by_one(conv.pad)]),
+        "stride": ("wrong-stride", "stride", 1, [ones, conv.dilation]),
+        "dilation": ("wrong-dilation", "dilation", 1, [ones, conv.stride]),
+    }
+    for field, (cause, words, least, others) in doubts.items():
+        right = getattr(conv, field)
+        for wrong in dict.fromkeys([*others, *_mixed_up(right, least)]):
+            if wrong != right:
+                changed: dict[str, Any] = {field: wrong}
+                yield Hypothesis(
+                    cause, f"the {words} acts as {spell(wrong)}, not {spell(right)}", replace(conv, **changed)
+                )
+    if conv.stride != conv.dilation:
+        exchanged = replace(conv, stride=conv.dilation, dilation=conv.stride)
+        yield Hypothesis("wrong-stride", "stride and dilation are exchanged", exchanged)
+    if conv.direction != "dgrad":
+        yield from _filled_padding(case, conv, conv.x_name)
+
+
+def _off_by_one(values: Shape) -> Iterator[Shape]:
+    for change in (1, -1):
+        yield tuple(value + change for value in values)
+        yield from (_with(values, axis, values[axis] + change) for axis in range(len(values)))
+
+
+def _mixed_up(values: Shape, least: int) -> Iterator[Shape]:
+    """In another order, with one axis's value on another, or with one left at its default."""
+    yield from itertools.permutations(values)
+    for axis, value in enumerate(values):
+        yield (value,) * len(values)
+        yield from (_with(values, axis, other) for other in (*values, least))
+
+
+def _with(values: Shape, axis: int, value: int) -> Shape:
+    return (*values[:axis], value, *values[axis + 1 :])
+
+
+def _filled_padding(case: Case, conv: PlainConv, name: str) -> Iterator[Hypothesis]:
+    """An index that is clamped, or not checked, where the padding should give zero."""
+    axes = zip(conv.out, conv.stride, conv.filter, conv.dilation, conv.pad, conv.size, strict=True)
+    reach = [np.arange(-pad, max(size, (out - 1) * s + (f - 1) * d + 1 - pad)) for out, s, f, d, pad, size in axes]
+    size = tuple(map(len, reach))
+    if size == conv.size or np.prod(size) > 16 * np.prod(conv.size) + 4096:
+        return
+    x, grid = case.evidence.inputs[name], np.ix_(*reach)
+    clamped = x[..., *(np.clip(at, 0, size - 1) for at, size in zip(grid, conv.size, strict=True))]
+    leading = np.indices((*x.shape[:3], *[1] * len(size)), sparse=True)[:3]
+    address = sum(at * stride for at, stride in zip((*leading, *grid), conv.x.grouped_strides, strict=True))
+    unchecked = np.pad(_memory(conv.x, x), 1).take(address + 1, mode="clip")
+    edges = {
+        f" {side} {letter}": outside
+        for letter, at, size in zip(pixel_axes(len(grid)), grid, conv.size, strict=True)
+        for side, outside in (("before", at < 0), ("after", at >= size))
+        if outside.any()
+    }
+    padded = replace(conv, size=size, pad=(0,) * len(size))
+    for where, faulty in _edge_sets(list(edges)).items():
+        checked = sum(outside for edge, outside in edges.items() if edge not in faulty)
+        for values, words in ((unchecked, "holds whatever lies next in memory"), (clamped, "repeats the edge")):
+            explanation = f"the padding of {name}{where} is not zero, but {words}"
+            yield Hypothesis("nonzero-padding", explanation, padded, {name: np.where(checked, 0.0, values)})
+
+
+def _edge_sets(edges: list[str]) -> dict[str, list[str]]:
+    """One edge, one side of all axes, both sides of one axis, or all."""
+    by_side = {f" {side} each axis": [edge for edge in edges if side in edge] for side in ("before", "after")}
+    by_axis = {f" along {edge[-1]}": [other for other in edges if other[-1] == edge[-1]] for edge in edges}
+    several = {words: some for words, some in (by_side | by_axis).items() if 1 < len(some) < len(edges)}
+    return {"": edges} | {edge: [edge] for edge in edges} | several
+
+
+def misplaced_output(case: Case) -> Iterator[Hypothesis]:
+    tensor = case.evidence.tensor
+    sums = tensor.ungroup(case.judgement.sums)
+    for axis, name in enumerate(axis_names(case.problem)):
+        if sums.shape[axis] > 1:
+            moved = {
+                f"the result of the next {name}": np.roll(sums, -1, axis),
+                f"the result of the previous {name}": np.roll(sums, 1, axis),
+                f"the result of {name} = 0": np.broadcast_to(sums.take([0], axis), sums.shape),
+                f"the result from the other end of {name}": np.flip(sums, axis),
+            }
+            for words, values in moved.items():
+                yield Hypothesis("misplaced-output", f"each element holds {words}", sums=tensor.group(values))

@@ -1,0 +1,110 @@
+"""A hypothesis: what a faulty engine may have computed instead, and the test of whether it did."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from conformance.oracle import intervals
+from conformance.oracle.diagnosis.products import Index, products
+from conformance.oracle.evidence import Evidence
+from conformance.oracle.float64 import summed
+from conformance.oracle.intervals import Bound, Values
+from conformance.problem import PlainConv
+
+# Result files hold these names, so they stay as they are.
+CAUSES = (
+    "zero-output",
+    "old-output-added",
+    "scaled-output",
+    "offset-output",
+    "misplaced-output",
+    "missing-channel",
+    "missing-tap",
+    "missing-terms",
+    "doubled-terms",
+    "flipped-filter",
+    "swapped-layout",
+    "wrong-padding",
+    "nonzero-padding",
+    "wrong-stride",
+    "wrong-dilation",
+    "wrong-group",
+    "wrong-signedness",
+    "narrow-operands",
+    "narrow-accumulator",
+    "truncated-output",
+    "wrong-ties",
+    "wrapped-output",
+    "flushed-subnormals",
+    "missing-post-op",
+    "wrong-post-op",
+    "post-op-order",
+    "wrong-post-op-operand",
+)
+_SAMPLE = 24
+_QUICK_SAMPLE = 3
+
+
+@dataclass(frozen=True)
+class Hypothesis:
+    """Whatever is left out stays as in the problem."""
+
+    cause: str
+    explanation: str
+    conv: PlainConv | None = None
+    inputs: Mapping[str, Values] = field(default_factory=dict)
+    sums: Values | None = None
+    bound: Bound | None = None
+    got: Values | None = None  # the output, moved back from where the engine would have put it
+    rivals: int = 1  # how many like it were tried, any of which could have fitted by chance
+
+
+class Case:
+    """The evidence, with a sample of its wrong elements on which hypotheses are tried first."""
+
+    def __init__(self, evidence: Evidence) -> None:
+        self.evidence, self.problem, self.judgement = evidence, evidence.problem, evidence.judgement
+        wrong = np.flatnonzero(self.judgement.wrong)
+        self.wrong_count = len(wrong)
+        chosen = np.random.default_rng(0).choice(wrong, min(len(wrong), _SAMPLE), replace=False)
+        self.sample: list[Index] = list(zip(*np.unravel_index(chosen, self.judgement.got.shape), strict=True))
+
+    @cached_property
+    def tolerant(self) -> Bound:
+        """For hypotheses whose own arithmetic rounds, even on exact data."""
+        largest = float(np.abs(self.judgement.sums).max())
+        slack = 16 * self.problem.signature.accumulator.unit_roundoff * max(largest, 1.0)
+        return replace(self.judgement.bound, absolute=self.judgement.bound.absolute + slack)
+
+    def sampled_products(self) -> Iterator[tuple[Index, Values]]:
+        return ((index, products(self.problem.plain, self.evidence.inputs, index)) for index in self.sample)
+
+    def explains(self, index: Index, sums: Values, hypothesis: Hypothesis | None = None) -> NDArray[np.bool_]:
+        """Which of these sums would give what the element holds."""
+        judged, shape = self.judgement, self.judgement.got.shape
+        bound = (hypothesis and hypothesis.bound) or judged.bound
+        inputs = {**self.evidence.inputs, **(hypothesis.inputs if hypothesis else {})}
+        operands = {s.operand: np.broadcast_to(inputs[s.operand], shape)[index] for s in bound.stages if s.operand}
+        squares: Any = None if judged.squares is None else judged.squares[index]
+        return ~intervals.judge(bound, judged.type, judged.got[index], sums, squares, operands).wrong & np.isfinite(
+            sums
+        )
+
+    def unexplained(self, hypothesis: Hypothesis) -> NDArray[np.bool_] | None:
+        """The elements that the hypothesis does not reproduce. None when a first look already rules it out."""
+        judged, conv = self.judgement, hypothesis.conv or self.problem.plain
+        inputs = {**self.evidence.inputs, **hypothesis.inputs}
+        sums = judged.sums if hypothesis.sums is None else hypothesis.sums
+        quick = self.sample[:_QUICK_SAMPLE] if hypothesis.got is None else []
+        if hypothesis.conv or hypothesis.inputs.keys() & self.problem.operand_names:
+            if not all(self.explains(i, products(conv, inputs, i).sum().reshape(1), hypothesis).all() for i in quick):
+                return None
+            sums = summed(conv, inputs)
+        elif not all(self.explains(i, sums[i].reshape(1), hypothesis).all() for i in quick):
+            return None
+        got = judged.got if hypothesis.got is None else hypothesis.got
+        return intervals.judge(hypothesis.bound or judged.bound, judged.type, got, sums, judged.squares, inputs).wrong

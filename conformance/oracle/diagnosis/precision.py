@@ -1,0 +1,113 @@
+"""Hypotheses that values are rounded too early, too coarsely or in the wrong direction."""
+
+import itertools
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from conformance.oracle.diagnosis.hypothesis import Case, Hypothesis
+from conformance.oracle.intervals import Bound, Values, spacing, toward_zero
+from conformance.problem import ElementType
+from conformance.problem.types import BF16, FP16, FP32
+
+_FORMATS = {"fp32": 24, "TF32 or fp16": 11, "bf16": 8}
+_BLOCKS = (1, 2, 4, 8, 16, 32, 64, 128, 256)
+_SPLITS = (2, 3, 4, 5, 6, 7, 8, 16, 32)
+_LONGEST_REPLAY = 1 << 13  # terms that are not zero
+_FEWEST_REPLAYED = 12  # elements: a rounding error is often matched by chance
+
+
+def _away(values: Values) -> Values:
+    return np.trunc(values + np.copysign(0.5, values))
+
+
+def _cut(values: Values, bits: int, rounding: Callable[[Values], Values]) -> Values:
+    fraction, exponent = np.frexp(values)
+    return np.ldexp(rounding(np.ldexp(fraction, bits)), exponent - bits)
+
+
+def narrow_operands(case: Case) -> Iterator[Hypothesis]:
+    inputs, tensors = case.evidence.inputs, case.problem.inputs
+    names = [name for name in case.problem.operand_names if not tensors[name].type.is_integer]
+    by_one = any(np.isin(np.abs(np.frexp(inputs[name])[0]), (0, 0.5)).all() for name in names)
+    what = "the operands or their products" if by_one else "the operands"
+    for format, bits in _FORMATS.items():
+        if wider := [name for name in names if tensors[name].type.precision > bits]:
+            for verb, rounding in (("rounded", np.rint), ("rounded", _away), ("truncated", np.trunc)):
+                narrowed = {name: _cut(inputs[name], bits, rounding) for name in wider}
+                words = f"{what} are {verb} to {bits} bits, as in {format}"
+                yield Hypothesis("narrow-operands", words, inputs=narrowed)
+    if wider := [name for name in names if tensors[name].type.max > FP16.max]:
+        narrowed = {name: FP16.round(inputs[name]) for name in wider}
+        yield Hypothesis("narrow-operands", "the operands are converted to fp16", inputs=narrowed)
+
+
+def flushed_subnormals(case: Case) -> Iterator[Hypothesis]:
+    if case.evidence.probe.name == "subnormals":
+        judged = case.judgement
+        yield Hypothesis("flushed-subnormals", "subnormal values are flushed to zero", sums=np.zeros_like(judged.sums))
+
+
+def wrong_rounding(case: Case) -> Iterator[Hypothesis]:
+    judged, type = case.judgement, case.judgement.type
+    expected, step = judged.expected(), spacing(judged.expected(), type)
+
+    def stored(cause: str, words: str, values: Values) -> Hypothesis:
+        return Hypothesis(cause, words, sums=values, bound=Bound())
+
+    yield stored("truncated-output", f"the result is truncated to {type}, not rounded", toward_zero(expected, type))
+    yield stored("truncated-output", f"the result is rounded down to {type}", np.floor(expected / step) * step)
+    yield stored("wrong-ties", "ties are rounded away from zero, not to even", _away(expected / step) * step)
+    yield stored("wrong-ties", "ties are rounded up, not to even", np.floor(expected / step + 0.5) * step)
+    if type.is_integer:
+        wrapped = np.rint(expected).astype(np.int64).astype(type.dtype).astype(np.float64)
+        yield stored("wrapped-output", f"the result wraps around in {type}, instead of saturating", wrapped)
+    for narrow in _narrower(case):
+        words = f"the sum is rounded to {narrow} before it is used"
+        yield Hypothesis("narrow-accumulator", words, sums=narrow.round(judged.sums))
+
+
+def _narrower(case: Case) -> list[ElementType]:
+    return [type for type in (FP32, FP16, BF16) if type.precision < case.problem.signature.accumulator.precision]
+
+
+def narrow_accumulator(case: Case) -> Hypothesis | None:
+    """Replays the usual orders of summation in a narrow type, on the sample alone: each order is a loop in Python."""
+    if not case.evidence.is_sum or len(case.sample) < _FEWEST_REPLAYED:
+        return None
+    sampled = list(case.sampled_products())
+    if np.count_nonzero(sampled[0][1]) > _LONGEST_REPLAY:
+        return None
+    orders = [[(index, np.moveaxis(terms, 0, last).ravel()) for index, terms in sampled] for last in (0, -1)]
+    for type, ordered in itertools.product(_narrower(case), orders):
+        for words, add in _summations(type, len(ordered[0][1]), sampled[0][1].shape):
+            if all(case.explains(index, np.array([add(terms)], np.float64)).all() for index, terms in ordered):
+                return Hypothesis("narrow-accumulator", f"{words} {type}")
+    return None
+
+
+def _summations(
+    type: ElementType, length: int, shape: tuple[int, ...]
+) -> Iterator[tuple[str, Callable[[Values], Any]]]:
+    shares = {-(-length // splits) for splits in _SPLITS}
+    tiled_shares = {-(-share // tile) * tile for share in shares for tile in (8, 16, 32, 64)}
+    for width in sorted({*_BLOCKS, *shares, *tiled_shares, shape[0], length // shape[0]}):
+        if width < length or width == 1:
+
+            def parts(terms: Values, width: int = width) -> Values:
+                sums = np.add.reduceat(terms, np.arange(0, length, width))
+                return sums[sums != 0]
+
+            what = "products" if width == 1 else f"partial sums of {width:,} terms"
+            kept = "the accumulator is" if width == 1 else f"{what} are added up in"
+            yield kept, lambda terms: _accumulate(parts(terms), type)
+            yield kept, lambda terms: _accumulate(type.round(parts(terms)), type)
+            yield f"{what} are rounded to", lambda terms: type.round(parts(terms)).sum()
+
+
+def _accumulate(terms: Values, type: ElementType) -> float:
+    total, narrow = 0.0, type.dtype.type
+    for term in terms.tolist():
+        total = float(narrow(total + term))
+    return total

@@ -1,0 +1,64 @@
+"""One run, judged on the host by a peer's rule."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from conformance.errors import Skipped
+from conformance.findings import Finding
+from conformance.oracle import wording
+from conformance.oracle.bench import NAN, Bench
+from conformance.oracle.chain import stage_of
+from conformance.oracle.evidence import Evidence, inputs_of, old_output, within_reach
+from conformance.oracle.float64 import summed
+from conformance.oracle.host import widen
+from conformance.oracle.intervals import Bound, Interval, Judgement, Values, expected
+from conformance.oracle.peers.rules import BY_NAME, Rule
+from conformance.oracle.probes import Probe, geometry, key
+from conformance.oracle.protocol import Terms, Verdict
+from conformance.problem import Problem
+
+
+def examine_by_rule(bench: Bench, terms: Terms, name: str) -> Verdict:
+    problem, output = bench.problem, bench.problem.output_name
+    if not within_reach(problem):
+        raise Skipped("the peers' rules are judged on the host, and this problem is too large for that")
+    rule = BY_NAME[name](problem)
+    fills = {
+        role: replace(fill, key=key(terms.seed, geometry(problem), name, role)) for role, fill in rule.fills.items()
+    }
+    probe, poison = Probe(name, fills, {}), bench.poison(NAN) if rule.hostile else {}
+    damage = bench.execute(probe, poison)
+    findings = []
+    if rule.hostile:
+        overruns = {
+            buffer: found._replace(changed_elements=0) for buffer, found in damage.items() if found.first_stray > 0
+        }
+        findings += wording.damage_findings(bench, probe, overruns)
+    inputs = inputs_of(problem, probe)
+    judgement, remark = _judge(problem, rule, inputs, widen(bench.read_back()[output]))
+    if count := np.count_nonzero(judgement.wrong):
+        old = old_output(problem, output, inputs, poison.get(output, 0))
+        evidence = Evidence(problem, probe, output, inputs, old, judgement)
+        message = f"{wording.elements(count, problem.output)} of {output}, by the rule of {name}: {remark}"
+        findings.append(Finding("wrong-value", message, name, mismatches=evidence.first_mismatches(judgement.wrong)))
+        if terms.save_to:
+            evidence.save(terms.save_to)
+    return Verdict(tuple(findings), (name,))
+
+
+def _judge(problem: Problem, rule: Rule, inputs: dict[str, Values], got: Values) -> tuple[Judgement, str]:
+    bound, type = Bound(stages=tuple(map(stage_of, problem.steps))), problem.output.type
+    sums = summed(problem.plain, inputs)
+    with np.errstate(all="ignore"):
+        reference = type.round(expected(bound, sums, inputs))
+        radius, remark = rule.atol + rule.rtol * np.abs(reference), f"atol {rule.atol:.3g}, rtol {rule.rtol:.3g}"
+        error = np.abs(got - reference)
+        wrong = ~(error <= radius) | ~np.isfinite(error)
+        if rule.rms is not None:
+            largest = max(np.abs(got).max(), np.abs(reference).max(), np.finfo(np.float64).tiny)
+            rms = np.sqrt(np.mean(np.square(error))) / largest
+            radius, remark = np.full_like(radius, rule.rms * largest), f"rms error {rms:.3g}, limit {rule.rms:.3g}"
+            wrong = ~(error < radius) & (not rms <= rule.rms)
+        accepted = Interval(reference - radius, reference + radius)
+    return Judgement(bound, type, got, sums, None, inputs, accepted, accepted, wrong), remark
