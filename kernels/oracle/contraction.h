@@ -11,6 +11,8 @@ constexpr int DIGITS = 4;
 template <class Index>
 struct alignas(16) Place {
     Index offset, at[3];
+
+    __device__ __forceinline__ Place shifted(Index by) const { return {offset + by, {at[0], at[1], at[2]}}; }
 };
 
 template <class Index>
@@ -54,8 +56,8 @@ struct Matrix {
 
     // Zero outside the tensor.
     template <class Bits>
-    __device__ __forceinline__ Bits load(const Bits* __restrict__ group, const Place<Index>& place) const {
-        return holds(place) ? group[place.offset] : Bits(0);
+    __device__ __forceinline__ Bits load(const Bits* __restrict__ data, const Place<Index>& place) const {
+        return holds(place) ? data[place.offset] : Bits(0);
     }
 };
 

@@ -35,7 +35,11 @@ struct Format {
         if (is_integer) return clip(rint(v), min, max);
         if (precision == 53) return v;
         const double large = 1.5 * power_of_two(binade(v) + 53 - precision), rounded = (v + large) - large;
-        return fabs(rounded) > max ? rounded * power_of_two(1024) : rounded;
+        return copysign(fabs(rounded) > max ? power_of_two(1024) : rounded, v);
+    }
+
+    __device__ __forceinline__ bool is_between_roundings(double v, const Interval& exact) const {
+        return v == round(v < exact.low ? exact.low : v > exact.high ? exact.high : v) && exact.low <= exact.high;
     }
 
     __device__ __forceinline__ double toward_zero(double v) const {
@@ -71,7 +75,7 @@ struct Bound {
                                                    const Format& type) const {
         const double radius = (exact.high - exact.low) / 2;
         const double error = fabs(got - (exact.low + radius)) - type.spacing(got) * (truncate ? 1.0 : 0.5);
-        const bool counts = radius > 0 && fabs(got) >= type.smallest_normal && is_finite(error);
+        const bool counts = radius > 0 && fabs(got) >= type.smallest_normal && fabs(got) < type.max && is_finite(error);
         return counts && error > share * radius ? error / radius : share;
     }
 };

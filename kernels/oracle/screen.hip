@@ -90,6 +90,7 @@ struct Judge {
 
     // A sum that is NaN or infinite must come out as that; behind post-ops, which differ on these, as anything.
     __device__ __forceinline__ bool accepts(const Element& e, const Interval& exact, double got) const {
+        if (screen.format.is_between_roundings(got, exact) && is_finite(e.sum)) return true;  // the usual case
         if (!is_finite(e.sum)) return chain.count > 0 || got == e.sum || (got != got && e.sum != e.sum);
         const Interval accepted = screen.bound.rounded(exact, screen.format);
         return accepted.low <= got && got <= accepted.high;

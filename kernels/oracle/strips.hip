@@ -18,7 +18,7 @@ struct Spread {
 
 // Each thread has ROWS x COLUMNS sums. Each depth lane of each block writes a part of its own.
 template <int A, int B, class Index, bool SQUARES, int ROWS, int COLUMNS>
-__global__ void __launch_bounds__(THREADS)
+__global__ void __launch_bounds__(THREADS, 2)
 contract_strips(u64 first_block, const Contraction<Index> c, const BitsOf<A>* a, const BitsOf<B>* b, const Sums sums,
                 const Spread spread) {
     __shared__ Place<Index> a_depths[THREADS], b_depths[THREADS];
@@ -43,9 +43,7 @@ contract_strips(u64 first_block, const Contraction<Index> c, const BitsOf<A>* a,
     }
 
     for (u32 turn = 0; turn < spread.group_turns; ++turn) {
-        const u64 group = first_group + turn * spread.groups.count() + spread.groups.own();
-        const BitsOf<A>* a_group = a + group * c.a.group_stride;
-        const BitsOf<B>* b_group = b + group * c.b.group_stride;
+        const Index group = first_group + turn * spread.groups.count() + spread.groups.own();
         double sum[ROWS][COLUMNS] = {}, squares[ROWS][COLUMNS] = {};
         for (Index first = begin; first < end; first += THREADS) {
             if (turn == 0 || end - begin > THREADS) {
@@ -56,13 +54,14 @@ contract_strips(u64 first_block, const Contraction<Index> c, const BitsOf<A>* a,
             }
             const u32 entries = group >= c.groups ? 0 : end - first < THREADS ? end - first : THREADS;
             for (u32 entry = spread.depth.own(); entry < entries; entry += spread.depth.count()) {
-                const Place<Index> a_depth = a_depths[entry], b_depth = b_depths[entry];
+                const Place<Index> a_depth = a_depths[entry].shifted(group * c.a.group_stride);
+                const Place<Index> b_depth = b_depths[entry].shifted(group * c.b.group_stride);
                 BitsOf<A> left[ROWS];
                 BitsOf<B> right[COLUMNS];
 #pragma unroll
-                for (int i = 0; i < ROWS; ++i) left[i] = c.a.load(a_group, a_rows[i] + a_depth);
+                for (int i = 0; i < ROWS; ++i) left[i] = c.a.load(a, a_rows[i] + a_depth);
 #pragma unroll
-                for (int j = 0; j < COLUMNS; ++j) right[j] = c.b.load(b_group, b_columns[j] + b_depth);
+                for (int j = 0; j < COLUMNS; ++j) right[j] = c.b.load(b, b_columns[j] + b_depth);
 #pragma unroll
                 for (int i = 0; i < ROWS; ++i)
 #pragma unroll

@@ -2,51 +2,39 @@
 #include "contraction.h"
 #include "fragment.h"
 
-// Carries LINES x TILE_DEPTH elements from a tensor through registers to shared memory.
-// Neighbouring threads take neighbours along the depth or along the lines, whichever lie closer in memory.
-template <int TYPE, int LINES, int THREADS>
+// Carries LINES x TILE_DEPTH elements from a tensor through registers to shared memory. Neighbouring threads take
+// neighbours along the depth or along the lines, whichever lie closer in memory, and each steps along the other.
+template <int TYPE, class Index, int LINES, int THREADS>
 struct Carrier {
     static constexpr int COUNT = LINES * TILE_DEPTH / THREADS;
     static_assert(COUNT > 0 && THREADS % LINES == 0, "every thread carries the same number of elements");
+
+    const bool along_depth;
+    const u32 line = along_depth ? threadIdx.x / TILE_DEPTH * COUNT : threadIdx.x % LINES;
+    const u32 depth = along_depth ? threadIdx.x % TILE_DEPTH : threadIdx.x / LINES * COUNT;
     BitsOf<TYPE> bits[COUNT];
 
-    // The thread keeps to one of the WIDTH `fixed` places and steps through the `moving` ones.
-    template <int WIDTH, class Index>
-    __device__ __forceinline__ void gather(const Matrix<Index>& matrix, const BitsOf<TYPE>* data,
-                                           const Place<Index>* fixed, const Place<Index>* moving) {
-        const Place<Index> own = fixed[threadIdx.x % WIDTH];
-        moving += threadIdx.x / WIDTH;
+    __device__ __forceinline__ void fetch(const Matrix<Index>& matrix, const BitsOf<TYPE>* data,
+                                          const Place<Index>* lines, const Place<Index>* depths) {
+        const Place<Index> own = *(along_depth ? depths + depth : lines + line);
+        const Place<Index>* others = along_depth ? lines + line : depths + depth;
 #pragma unroll
         for (int i = 0; i < COUNT; ++i) {
-            const Place<Index> other = moving[i * (THREADS / WIDTH)];
+            const Place<Index> other = others[i];
             bits[i] = matrix.load(data, own + other);
         }
     }
 
-    template <class Index>
-    __device__ __forceinline__ void fetch(const Matrix<Index>& matrix, const BitsOf<TYPE>* data, bool along_depth,
-                                          const Place<Index>* lines, const Place<Index>* depths) {
-        if (along_depth) gather<TILE_DEPTH>(matrix, data, depths, lines);
-        else gather<LINES>(matrix, data, lines, depths);
-    }
-
-    template <int STRIDE>
-    __device__ __forceinline__ void scatter(double* first) const {
+    __device__ __forceinline__ void deliver(double* tile) const {
 #pragma unroll
-        for (int i = 0; i < COUNT; ++i) first[i * STRIDE] = decode(TYPE, bits[i]);
-    }
-
-    __device__ __forceinline__ void deliver(double* tile, bool along_depth) const {
-        const u32 t = threadIdx.x;
-        if (along_depth) scatter<THREADS / TILE_DEPTH * PITCH>(tile + t / TILE_DEPTH * PITCH + t % TILE_DEPTH);
-        else scatter<THREADS / LINES>(tile + t % LINES * PITCH + t / LINES);
+        for (int i = 0; i < COUNT; ++i) tile[line * PITCH + depth + i * (along_depth ? PITCH : 1)] = decode(TYPE, bits[i]);
     }
 };
 
 template <class Index>
 __device__ __forceinline__ void tabulate(Place<Index>* table, u32 count, const Walk<Index>& walk, Index first,
-                                         Index end) {
-    if (threadIdx.x < count) table[threadIdx.x] = walk.locate(first + threadIdx.x, end);
+                                         Index end, Index shift = 0) {
+    if (threadIdx.x < count) table[threadIdx.x] = walk.locate(first + threadIdx.x, end).shifted(shift);
 }
 
 // One block for each tile of each group and each part of the depth.
@@ -60,44 +48,42 @@ contract_tiles(u64 first_block, const Contraction<Index> c, const BitsOf<A>* a, 
 
     Index part = first_block + blockIdx.x;
     const Index first_column = take_digit(part, tiles_of<Index>(c.columns, COLUMNS)) * COLUMNS;
-    const u64 group = take_digit(part, c.groups);
+    const Index group = take_digit(part, c.groups);
     const Index first_row = take_digit(part, tiles_of<Index>(c.rows, ROWS)) * ROWS;
     const Index begin = sums.begin(part, c.depth), end = sums.begin(part + 1, c.depth);
-    a += group * c.a.group_stride;
-    b += group * c.b.group_stride;
 
     const int lane = threadIdx.x % Atom::LANES, team = threadIdx.x / Atom::LANES;
     const int team_row = team / TEAMS_ACROSS * TEAM_ROWS, team_column = team % TEAMS_ACROSS * TEAM_COLUMNS;
     Fragment<TEAM_ROWS, TEAM_COLUMNS, SQUARES> fragment;
-    Carrier<A, ROWS, THREADS> a_carrier;
-    Carrier<B, COLUMNS, THREADS> b_carrier;
+    Carrier<A, Index, ROWS, THREADS> a_carrier{a_along_depth != 0};
+    Carrier<B, Index, COLUMNS, THREADS> b_carrier{b_along_depth != 0};
 
     const auto tabulate_depths = [&](Index first) {
         tabulate(a_depths, THREADS, c.a.across, first, end);
         tabulate(b_depths, THREADS, c.b.across, first, end);
     };
     const auto fetch = [&](u32 entry) {
-        a_carrier.fetch(c.a, a, a_along_depth, rows, a_depths + entry);
-        b_carrier.fetch(c.b, b, b_along_depth, columns, b_depths + entry);
+        a_carrier.fetch(c.a, a, rows, a_depths + entry);
+        b_carrier.fetch(c.b, b, columns, b_depths + entry);
     };
 
-    tabulate(rows, ROWS, c.a.line, first_row, c.rows);
-    tabulate(columns, COLUMNS, c.b.line, first_column, c.columns);
+    tabulate(rows, ROWS, c.a.line, first_row, c.rows, group * c.a.group_stride);
+    tabulate(columns, COLUMNS, c.b.line, first_column, c.columns, group * c.b.group_stride);
     tabulate_depths(begin);
     __syncthreads();
     if (begin < end) fetch(0);
     for (Index next = begin + TILE_DEPTH; next - TILE_DEPTH < end; next += TILE_DEPTH) {
         const u32 entry = (next - begin) % THREADS;
-        a_carrier.deliver(a_tile, a_along_depth);
-        b_carrier.deliver(b_tile, b_along_depth);
+        a_carrier.deliver(a_tile);
+        b_carrier.deliver(b_tile);
         if (entry == 0) tabulate_depths(next);
         __syncthreads();
-        if (next < end) fetch(entry);
+        fetch(entry);
         fragment.add_products(a_tile + team_row * PITCH, b_tile + team_column * PITCH, lane);
         __syncthreads();
     }
 
-    tabulate(rows, ROWS, c.out.line, first_row, c.rows);
+    tabulate(rows, ROWS, c.out.line, first_row, c.rows, group * c.out.group_stride);
     tabulate(columns, COLUMNS, c.out.across, first_column, c.columns);
     __syncthreads();
 #pragma unroll
@@ -110,7 +96,6 @@ contract_tiles(u64 first_block, const Contraction<Index> c, const BitsOf<A>* a, 
                 const Place<Index> column = columns[team_column + j * Atom::COLUMNS + Atom::column(lane, k)];
                 const Place<Index> place = row + column;
                 if (c.out.holds(place))
-                    sums.store<SQUARES>(part, group * c.out.group_stride + place.offset, fragment.sum[i][j][k],
-                                        fragment.squares[i][j][k]);
+                    sums.store<SQUARES>(part, place.offset, fragment.sum[i][j][k], fragment.squares[i][j][k]);
             }
 }

@@ -2,14 +2,12 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 
 from conformance.devices.buffer import DeviceBuffer
 from conformance.devices.protocol import Device
-from conformance.errors import Skipped
 from conformance.oracle.backend import Damage, Placed, Screen, Screening, Sum
 from conformance.oracle.fills import Fill
-from conformance.oracle.gpu import sharing
 from conformance.oracle.gpu.cache import Kept, SumCache
 from conformance.oracle.gpu.damage import find_damage
 from conformance.oracle.gpu.filling import write_fill
@@ -17,6 +15,7 @@ from conformance.oracle.gpu.kernels import Launcher
 from conformance.oracle.gpu.memory import Block, Mailbox
 from conformance.oracle.gpu.reference import Reference, output_of, slices
 from conformance.oracle.gpu.screening import Source, merge, screen_box
+from conformance.oracle.gpu.sharing import Tenant
 from conformance.problem import PlainConv, Problem
 from conformance.problem.types import FP64
 
@@ -27,72 +26,24 @@ _SMALLEST_BLOCK = 1 << 24  # so that a run of small problems allocates once
 
 class GpuBackend:
     def __init__(self, device: Device) -> None:
-        self._device = device
         self._launcher = Launcher(device)
         self._mailbox = Mailbox(device)
         self._reference = Reference(self._launcher)
-        self._arena, self._slice = Block(device), Block(device)
-        self._cache = SumCache(Block(device))
-        self._lock = sharing.gpu_lock(device.info)
-        self.slice_elements = min(_SLICE_ELEMENTS, device.info.memory_bytes // 1024 or _SLICE_ELEMENTS)
-
-    def scratch_bytes(self, problem: Problem) -> int:
-        return self._slice_bytes(problem) + self._reference.parts_bytes
-
-    def _slice_bytes(self, problem: Problem) -> int:
-        return 16 * min(problem.output.elements, self.slice_elements)
+        self._arena, self._slice = Block(device, "its buffers"), Block(device)
+        self._cache = SumCache(device)
+        self._tenant = Tenant(device, self._cache)
+        self.slice_elements = min(_SLICE_ELEMENTS, device.info.memory_bytes // 1024)
 
     @contextmanager
     def arena(self, problem: Problem, nbytes: int) -> Iterator[int]:
+        plane = 8 * min(problem.output.elements, self.slice_elements)
         sizes = {
             self._arena: max(nbytes, _SMALLEST_BLOCK),
-            self._slice: max(self._slice_bytes(problem), _SMALLEST_BLOCK),
+            self._slice: max(2 * plane, _SMALLEST_BLOCK),
             self._reference.parts: self._reference.parts_bytes,
         }
-        with ExitStack() as stack:
-            if any(size > block.nbytes for block, size in sizes.items()):
-                stack.enter_context(self._lock)
-                stack.callback(self._free_if_large)
-                self._allocate(sizes)
-                self._grow_cache(problem)
-                if not self._is_large():
-                    stack.close()
-            else:
-                self._grow_cache(problem)
-            yield self._arena.ptr
-
-    def _allocate(self, sizes: dict[Block, int]) -> None:
-        for block in sizes:
-            block.free()
-        if sum(sizes.values()) > self._device.free_bytes():
-            self._cache.clear()
-            self._cache.block.free()
-        buffers, needed, free = sizes[self._arena], sum(sizes.values()), self._device.free_bytes()
-        if needed > free:
-            raise Skipped(
-                f"needs {_gb(needed)} of device memory ({_gb(buffers)} of buffers, {_gb(needed - buffers)} for the "
-                f"reference), and {_gb(free)} of {_gb(self._device.info.memory_bytes)} are free"
-            )
-        for block, size in sizes.items():
-            block.at_least(size)
-
-    def _is_large(self) -> bool:
-        return self._arena.nbytes + self._slice.nbytes > sharing.most_kept(self._device.info)
-
-    def _free_if_large(self) -> None:
-        if self._is_large():
-            self._arena.free()
-            self._slice.free()
-
-    def _grow_cache(self, problem: Problem) -> None:
-        block, wanted = self._cache.block, max(8 * _PLANES_CACHED * problem.output.elements, _SMALLEST_BLOCK)
-        if wanted <= block.nbytes:
-            return
-        with self._lock:
-            size = min(2 * wanted, sharing.cache_room(self._device.info, self._device.free_bytes() + block.nbytes))
-            if size >= 2 * block.nbytes and size >= 8 * problem.output.elements:
-                self._cache.clear()
-                block.at_least(size)
+        with self._tenant.holding(sizes, max(8 * _PLANES_CACHED * problem.output.elements, _SMALLEST_BLOCK)):
+            yield self._arena.ptr + self._arena.nbytes - nbytes
 
     def fill(self, buffer: DeviceBuffer, fill: Fill) -> None:
         write_fill(self._launcher, buffer, fill)
@@ -124,9 +75,10 @@ class GpuBackend:
             yield Source(start, shape, kept.ptr, FP64, strides, kept.ptr + plane if squares else 0)
 
     def close(self) -> None:
-        self._cache.clear()
-        for owner in (self._arena, self._slice, self._cache.block, self._mailbox, self._reference):
+        self._cache.resize(0)
+        for owner in (self._arena, self._slice, self._mailbox):
             owner.free()
+        self._reference.close()
 
 
 def _geometry(conv: PlainConv) -> tuple[object, ...]:
@@ -142,8 +94,6 @@ def _output_axes(conv: PlainConv) -> Sequence[int]:
 def _stored(buffer: DeviceBuffer) -> Source:
     tensor = buffer.tensor
     assert tensor is not None
-    return Source((0,) * len(tensor.grouped_shape), tensor.grouped_shape, buffer.ptr, tensor.type, tensor.grouped_strides)
-
-
-def _gb(nbytes: int) -> str:
-    return f"{nbytes / 1e9:,.2f} GB"
+    return Source(
+        (0,) * len(tensor.grouped_shape), tensor.grouped_shape, buffer.ptr, tensor.type, tensor.grouped_strides
+    )

@@ -3,6 +3,7 @@
 from collections.abc import Hashable
 from typing import NamedTuple
 
+from conformance.devices.protocol import Memory
 from conformance.oracle.gpu.contraction import View
 from conformance.oracle.gpu.memory import Block
 
@@ -22,18 +23,27 @@ class SumCache:
     so evicting an old sum for a new one would leave none to be found.
     """
 
-    def __init__(self, block: Block) -> None:
-        self.block = block
+    def __init__(self, memory: Memory) -> None:
+        self._block = Block(memory)
         self._geometry: Hashable = None
         self._kept: dict[Hashable, Kept] = {}
         self._used = 0
 
+    @property
+    def nbytes(self) -> int:
+        return self._block.nbytes
+
+    def resize(self, nbytes: int) -> None:
+        self._clear()
+        self._block.free()
+        self._block.at_least(nbytes)
+
     def turn_to(self, geometry: Hashable) -> None:
         if geometry != self._geometry:
-            self.clear()
+            self._clear()
             self._geometry = geometry
 
-    def clear(self) -> None:
+    def _clear(self) -> None:
         self._kept.clear()
         self._used = 0
 
@@ -42,7 +52,7 @@ class SumCache:
         return kept if kept and (kept.has_squares or not squares) else None
 
     def room_for(self, nbytes: int) -> int | None:
-        return self.block.ptr + self._used if self._used + nbytes <= self.block.nbytes else None
+        return self._block.ptr + self._used if self._used + nbytes <= self._block.nbytes else None
 
     def keep(self, key: Hashable, kept: Kept, nbytes: int) -> None:
         """Records what has been written at `room_for(nbytes)`."""

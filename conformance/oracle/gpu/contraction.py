@@ -170,9 +170,7 @@ def whole(conv: PlainConv, views: Mapping[str, View]) -> Contraction:
 def by_phase(conv: PlainConv, views: Mapping[str, View]) -> Iterator[Contraction]:
     """A strided data gradient as one contraction for each phase, none of which multiplies by absent taps."""
     for phase in itertools.product(*(window.phases for window in windows(conv))):
-        contraction = _data_gradient(conv, views, [range(tap, tap + 1) for tap in phase])
-        if contraction.columns:
-            yield contraction
+        yield _data_gradient(conv, views, [range(tap, tap + 1) for tap in phase])
 
 
 def _data_gradient(conv: PlainConv, views: Mapping[str, View], phases: Sequence[range]) -> Contraction:

@@ -6,8 +6,9 @@ from conformance.devices.protocol import Memory
 class Block:
     """Grows on demand, and loses its contents when it does."""
 
-    def __init__(self, memory: Memory) -> None:
+    def __init__(self, memory: Memory, purpose: str = "the reference") -> None:
         self._memory = memory
+        self.purpose = purpose
         self.ptr = self.nbytes = 0
 
     def at_least(self, nbytes: int) -> int:

@@ -88,14 +88,16 @@ def _step(conv: PlainConv, c: Contraction, shaping: schedule.Shaping, cuts: int,
     template = ", ".join(map(str, (*types, "u32" if narrow else "u64", str(squares).lower(), *shape)))
     blocks, packed = shaping.blocks(c) * cuts, c.pack(32 if narrow else 64)
     part_depth = schedule.part_depth(c, cuts)
-    return Step(file, f"{name}<{template}>", blocks, shaping.threads, (c.a, c.b), packed, part_depth, shaping.arguments(c))
+    return Step(
+        file, f"{name}<{template}>", blocks, shaping.threads, (c.a, c.b), packed, part_depth, shaping.arguments(c)
+    )
 
 
 class Reference:
     def __init__(self, launcher: Launcher) -> None:
         self._launcher = launcher
         self._device = launcher.device
-        self.parts = Block(self._device)
+        self.parts = Block(self._device, "partial sums")
         self.parts_bytes = min(_PARTS_BYTES, self._device.info.compute_units << 20)
         self._one = Block(self._device)
 
@@ -128,6 +130,6 @@ class Reference:
         self._device.write(self._one.at_least(8), np.ones(1, conv.x.dtype).view(np.uint8))
         return self._one.ptr
 
-    def free(self) -> None:
+    def close(self) -> None:
         self.parts.free()
         self._one.free()

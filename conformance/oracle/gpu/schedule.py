@@ -86,7 +86,12 @@ class Strips(NamedTuple):
 Shaping = Tiles | Strips
 
 TILES = {
-    False: (Tiles(128, 64, 128, 32, 2), Tiles(64, 64, 128, 32, 3), Tiles(128, 32, 128, 32, 3), Tiles(128, 16, 128, 16, 4)),
+    False: (
+        Tiles(128, 64, 128, 32, 2),
+        Tiles(64, 64, 128, 32, 3),
+        Tiles(128, 32, 128, 32, 3),
+        Tiles(128, 16, 128, 16, 4),
+    ),
     True: (Tiles(64, 64, 128, 32, 2), Tiles(128, 32, 128, 32, 2), Tiles(128, 16, 128, 16, 3)),
 }
 STRIP_SHAPES = {1: (5, 1), 4: (4, 4)}
@@ -97,7 +102,9 @@ def _gap(digits: Sequence[Digit], role: str) -> float:
     offsets = [0]
     for digit in digits:
         if len(offsets) < 8:
-            offsets = [offset + step * digit.moves[role][0] for step in range(min(digit.radix, 8)) for offset in offsets]
+            offsets = [
+                offset + step * digit.moves[role][0] for step in range(min(digit.radix, 8)) for offset in offsets
+            ]
     return len({offset // 16 for offset in offsets[:8]}) / len(offsets[:8])
 
 
@@ -144,7 +151,7 @@ class Choice(NamedTuple):
 
 def choose(contractions: Sequence[Contraction], squares: bool, most_parts: int, units: int) -> Choice:
     """The cheapest way to compute contractions that write the same parts, and so are cut alike."""
-    options = [(c, _shapings(c, squares, max(1, most_parts))) for c in contractions]
+    options = [(c, _shapings(c, squares, max(1, most_parts))) for c in contractions if c.columns]
     counts = {1}
     for c, shapings in options[:1]:
         for shaping in shapings:

@@ -6,18 +6,79 @@ it holds the lock until it has freed the memory again, so that the others wait w
 
 import os
 import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
 from filelock import FileLock
 
-from conformance.devices.protocol import DeviceInfo
+from conformance.devices.protocol import DeviceInfo, Memory
+from conformance.errors import Skipped
+from conformance.oracle.gpu.cache import SumCache
+from conformance.oracle.gpu.memory import Block
 
 _VISIBILITY = {"hip": ("HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES"), "cuda": ("CUDA_VISIBLE_DEVICES",)}
+# Shares of the GPU's memory.
+_IDLE_WORKER = 1 / 32
+_ONE_CACHE = 1 / 8
+_NO_MORE_CACHES = 1 / 4  # once this much is in use, by anyone
+_SPARE_BYTES = 1 << 28  # for kernels that are yet to be loaded
 
 
-def gpu_lock(info: DeviceInfo) -> FileLock:
-    """The system releases it when its holder dies."""
-    return FileLock(Path(tempfile.gettempdir()) / f"conformance-{os.getuid()}-{info.name}-{_number(info)}.lock")
+class Tenant:
+    """One worker's share of a GPU."""
+
+    def __init__(self, memory: Memory, cache: SumCache) -> None:
+        self._memory, self._cache = memory, cache
+        self._total = memory.info.memory_bytes
+        name = f"conformance-{os.getuid()}-{memory.info.name}-{_number(memory.info)}.lock"
+        self._lock = FileLock(Path(tempfile.gettempdir(), name))  # the system releases it when its holder dies
+
+    @contextmanager
+    def holding(self, sizes: Mapping[Block, int], cached: int) -> Iterator[None]:
+        """Makes each block at least that large, and the cache too if there is room."""
+        if sum(sizes.values()) <= self._total * _IDLE_WORKER:
+            self._keep(sizes, cached)
+            yield
+            return
+        with self._lock:
+            try:
+                self._allocate(sizes)
+                self._grow_cache(cached)
+                yield
+            finally:
+                for block in sizes:
+                    block.free()
+
+    def _keep(self, sizes: Mapping[Block, int], cached: int) -> None:
+        if any(size > block.nbytes for block, size in sizes.items()):
+            grown = {block: max(size, block.nbytes) for block, size in sizes.items()}
+            with self._lock:
+                self._allocate(grown if sum(grown.values()) <= self._total * _IDLE_WORKER else sizes)
+        self._grow_cache(cached)
+
+    def _allocate(self, sizes: Mapping[Block, int]) -> None:
+        for block in sizes:
+            block.free()
+        needed = sum(sizes.values()) + _SPARE_BYTES
+        if needed > self._memory.free_bytes():
+            self._cache.resize(0)
+        if needed > (free := self._memory.free_bytes()):
+            parts = ", ".join(f"{_gib(size)} for {block.purpose}" for block, size in sizes.items())
+            raise Skipped(f"too little memory: the problem needs {parts}, and {_gib(free)} is free")
+        for block, size in sizes.items():
+            block.at_least(size)
+
+    def _grow_cache(self, wanted: int) -> None:
+        """Only by doubling, since growing empties it."""
+        held, most = self._cache.nbytes, int(self._total * _ONE_CACHE)
+        if wanted <= held or 2 * held > most:
+            return
+        with self._lock:
+            in_use = self._total - self._memory.free_bytes() - held
+            size = min(max(wanted, 2 * held), most, int(self._total * _NO_MORE_CACHES) - in_use)
+            if size > 0 and size >= 2 * held:
+                self._cache.resize(size)
 
 
 def _number(info: DeviceInfo) -> str:
@@ -30,11 +91,5 @@ def _number(info: DeviceInfo) -> str:
     return number.replace("/", "-")
 
 
-def most_kept(info: DeviceInfo) -> int:
-    """The bytes of buffers and scratch that a worker may hold while it is idle."""
-    return info.memory_bytes // 32
-
-
-def cache_room(info: DeviceInfo, free_bytes: int) -> int:
-    """The bytes that a worker may take for sums. All caches together leave three quarters of the GPU free."""
-    return min(info.memory_bytes // 8, free_bytes - info.memory_bytes * 3 // 4)
+def _gib(nbytes: int) -> str:
+    return f"{nbytes / 2**30:,.2f} GiB"

@@ -1,0 +1,1 @@
+"""Speed targets, each with its peer measured in the same run. See docs/performance.md."""

@@ -1,0 +1,76 @@
+"""A whole check, less the engine's own time, against the reference passes that its probes need."""
+
+import itertools
+import statistics
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import closing
+from unittest.mock import patch
+
+from benchmarks import measure
+from benchmarks.gpu_reference import BATCH, reference_seconds
+from benchmarks.measure import Row, problems
+from conformance.devices import open_device
+from conformance.devices.buffer import DeviceBuffer
+from conformance.devices.protocol import Device
+from conformance.engines.registry import find_engine
+from conformance.oracle import Oracle
+from conformance.oracle.gpu.reference import Reference
+from conformance.oracle.protocol import Subject, Terms
+from conformance.problem import Problem
+
+_SEEDS = itertools.count()  # a new one for each check, so that none finds its sums in the cache
+
+
+def oracle_seconds(device: Device, oracle: Oracle, p: Problem) -> float:
+    execution = find_engine("tiled").prepare(p, device, None)
+    execution.compile()
+    engine_seconds = 0.0
+
+    def run(buffers: Mapping[str, DeviceBuffer], probe: str) -> None:
+        nonlocal engine_seconds
+        device.wait()  # the fills are the oracle's time
+        start = time.perf_counter()
+        execution.run(buffers, False)
+        engine_seconds += time.perf_counter() - start
+
+    start = time.perf_counter()
+    verdict = oracle.examine(p, Subject(run, execution.workspace), Terms(seed=next(_SEEDS)))
+    elapsed = time.perf_counter() - start
+    assert not verdict.findings, verdict.findings
+    return elapsed - engine_seconds
+
+
+def _pass_seconds(device: Device, oracle: Oracle, p: Problem) -> float:
+    """Counts the passes of one check, and times them alone."""
+    with patch.object(Reference, "convolve", autospec=True, side_effect=Reference.convolve) as convolve:
+        oracle_seconds(device, oracle, p)
+    passes = [
+        squares for _, _, _, box, _, squares, _ in (call.args for call in convolve.mock_calls) if not any(box.start)
+    ]
+    return sum(passes.count(squares) * reference_seconds(device, p, squares) for squares in (False, True))
+
+
+def whole_check() -> Iterator[Row]:
+    device = open_device("gpu")
+    checks = passes = 0.0
+    with closing(Oracle(device)) as oracle:
+        for p in problems(measure.RESNET, BATCH, signature="bf16"):
+            alone = _pass_seconds(device, oracle, p)
+            whole = statistics.median(oracle_seconds(device, oracle, p) for _ in range(3))
+            print(f"{p.id:52} check {whole * 1e3:7.2f} ms  passes {alone * 1e3:7.2f} ms  {whole / alone:.2f}x")
+            checks, passes = checks + whole, passes + alone
+    yield Row(
+        "whole check over its reference passes", f"{checks / passes:.2f}x", "at most 1.5x", checks <= 1.5 * passes
+    )
+
+
+def batch() -> Iterator[Row]:
+    device = open_device("gpu")
+    totals = []
+    with closing(Oracle(device)) as oracle:
+        for n in (BATCH, 10 * BATCH):
+            layers = list(problems(measure.RESNET[1::2], n, signature="bf16"))
+            totals.append(sum(min(oracle_seconds(device, oracle, p) for _ in range(2)) for p in layers))
+    ratio = totals[1] / totals[0]
+    yield Row("ten times the batch", f"{ratio:.1f}x the oracle's time", "at most 11x", ratio <= 11)

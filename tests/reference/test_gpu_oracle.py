@@ -1,0 +1,88 @@
+"""The whole oracle on either backend: the same engine gets the same data, and the same verdict."""
+
+from contextlib import closing
+from unittest.mock import patch
+
+import numpy as np
+import pytest
+
+from conformance.engines.registry import find_engine
+from conformance.oracle import Oracle
+from conformance.oracle import oracle as module
+from conformance.oracle.gpu import GpuBackend
+from conformance.oracle.gpu.reference import Reference
+from conformance.oracle.host import HostBackend
+from conformance.oracle.protocol import OPTIONAL_PROBES, Subject, Terms
+from conformance.problem import Problem
+from tests.reference.conftest import open_or_skip
+
+TERMS = Terms(seed=3, extra_probes=frozenset(OPTIONAL_PROBES))
+SHAPE = {"n": 2, "c": 6, "k": 4, "groups": 2, "size": "7x6", "filter": "3x2", "stride": "2x1", "pad": 1}
+PROBLEMS = [
+    Problem.of(**SHAPE | keys)
+    for keys in (
+        {},
+        {"direction": "dgrad", "layout": "nhwc"},
+        {"direction": "wgrad", "flipped": True},
+        {"direction": "bgrad"},
+        {"transposed": True, "layout": "gnhwc"},
+        {"signature": "fp32/bf16", "post_ops": "bias+gelu+sum"},
+    )
+]
+
+
+def oracle_on(device, backend):
+    with patch.object(module, "_backend_for", lambda _: backend):
+        return closing(Oracle(device))
+
+
+def naive(device, problem, after=lambda buffers: None):
+    execution = find_engine("naive").prepare(problem, device, None)
+    execution.compile()
+
+    def run(buffers, probe):
+        execution.run(buffers, False)
+        after(buffers)
+
+    return Subject(run, execution.workspace)
+
+
+FAULTS = {
+    "none": lambda device, output, operand: None,
+    "wrong": lambda device, output, operand: device.fill(output.ptr + 4, 0x41, 4),
+    "stray": lambda device, output, operand: device.fill(output.ptr + output.nbytes + 5, 1, 3),
+    "modified": lambda device, output, operand: device.fill(operand.ptr + 8, 0x11, 4),
+}
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+@pytest.mark.parametrize("slice_elements", [20, 1 << 20])
+def test_both_backends_give_the_same_data_and_verdicts(fault, slice_elements):
+    device = open_or_skip("emulator", "gfx1100")
+    for p in PROBLEMS:
+        sliced = GpuBackend(device)
+        sliced.slice_elements = slice_elements
+        seen, verdicts = [], []
+        for backend in (sliced, HostBackend(device)):
+            seen.append([])
+
+            def after(buffers, p=p, inputs=seen[-1]):
+                inputs += [device.read(buffers[name].ptr, buffers[name].nbytes) for name in p.inputs]
+                FAULTS[fault](device, buffers[p.output_name], buffers[p.operand_names[0]])
+
+            with oracle_on(device, backend) as oracle:
+                verdicts.append(oracle.examine(p, naive(device, p, after), TERMS))
+        ours, theirs = verdicts
+        np.testing.assert_array_equal(np.concatenate(seen[0]), np.concatenate(seen[1]), p.id)
+        assert bool(ours.findings) == (fault != "none"), p.id
+        assert (repr(ours.findings), ours.probes) == (repr(theirs.findings), theirs.probes)
+        assert (ours.bound_share or 0) == pytest.approx(theirs.bound_share or 0, rel=1e-4)
+
+
+def test_engines_and_layouts_share_one_reference(device):
+    first = Problem.of(**SHAPE)
+    with oracle_on(device, GpuBackend(device)) as oracle:
+        assert not oracle.examine(first, naive(device, first), TERMS).findings
+        with patch.object(Reference, "convolve", side_effect=AssertionError("the sum was not kept")):
+            for p in (first, Problem.of(**SHAPE, layout="nhwc"), Problem.of(**SHAPE, layout="gnchw")):
+                assert not oracle.examine(p, naive(device, p), TERMS).findings
