@@ -6,13 +6,14 @@ Every pytest run in the environment imports this module, so it imports the rest 
 from __future__ import annotations
 
 import argparse
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from conformance.report.ledger import Gates, Outputs
     from conformance.runner import Settings
+    from conformance.sources import Listing
 
 Options = Mapping[str, Mapping[str, Any]]
 
@@ -56,6 +57,7 @@ CHECKING: Options = {
 SELECTING: Options = {
     "batch": _one("N", "give every problem this batch size", positive),
     "select": _one("TERMS", "keep only the problems that fit, such as 'direction=fwd type=bf16 macs<1e9'"),
+    "set": _one("KEYS", "set a matrix's keys on every problem, such as 'post_ops=none direction=fwd,dgrad'"),
 }
 GATING: Options = {
     "shard": _one("I/N", "run the Ith of N parts of equal estimated cost"),
@@ -101,6 +103,12 @@ def settings_from(arguments: argparse.Namespace, default_device: str = "auto") -
         "save_failures": arguments.save_failures,
     }
     return Settings.of(**{key: value for key, value in given.items() if value is not None})
+
+
+def listing_from(words: Sequence[str], arguments: argparse.Namespace) -> Listing:
+    from conformance import sources
+
+    return sources.load(words, batch=arguments.batch, select=arguments.select, override=arguments.set)
 
 
 def gates_from(arguments: argparse.Namespace) -> Gates:

@@ -8,11 +8,10 @@ from dataclasses import asdict
 
 from tqdm import tqdm
 
-from conformance import sources
 from conformance.cli import options
 from conformance.problem import Problem
 from conformance.report.ledger import Ledger
-from conformance.report.terminal import describe, headline, printable
+from conformance.report.terminal import describe, headline, say
 from conformance.runner import Result
 from conformance.runner.pool import evaluate_all
 from conformance.runner.shards import Shard
@@ -38,7 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     settings = options.settings_from(arguments)
     shard, after = Shard.parse(arguments.shard or "1/1"), [Problem.parse(id) for id in arguments.after]
-    listing = sources.load(arguments.sources or ["smoke"], batch=arguments.batch, select=arguments.select)
+    listing = options.listing_from(arguments.sources or ["smoke"], arguments)
     engines = choose_engines(arguments.engine or (), settings)
     survey = Survey.take(engines, settings)
     problems = len(listing) if shard.count == 1 else sum(1 for _ in shard.take(listing))
@@ -58,13 +57,13 @@ def run(arguments: argparse.Namespace) -> int:
         ledger.baseline.leave_out({p.id for p in listing} - {p.id for p in shard.take(listing)})
 
     names = ", ".join(engine.name for engine in engines)
-    _say(f"{problems:,} problem{'s' * (problems != 1)} for {names} on {survey}", *listing.notes)
+    say(f"{problems:,} problem{'s' * (problems != 1)} for {names} on {survey}", *listing.notes)
     try:
         with closing(evaluate_all(engines, shard.take(listing), settings, min(workers, problems), after)) as results:
             _follow(results, ledger, arguments.fail_fast, arguments.verbose)
     finally:
         summary = ledger.close()
-        _say(*summary.lines)
+        say(*summary.lines)
     return int(summary.failed)
 
 
@@ -74,18 +73,13 @@ def _follow(results: Iterable[Sequence[Result]], ledger: Ledger, fail_fast: bool
             judged = ledger.add(of_one_engine)
             for result in judged:
                 if ledger.fails_run(result) and (verbose or ledger.counts["failed"] <= _FAILURES_IN_FULL):
-                    _say(describe(result) + "\n")
+                    say(describe(result) + "\n")
                 elif verbose or result.status in ("failed", "xpassed"):
-                    _say(f"{headline(result)}   {result.reason or ', '.join(sorted(result.kinds))}".rstrip())
+                    say(f"{headline(result)}   {result.reason or ', '.join(sorted(result.kinds))}".rstrip())
             if ledger.counts["failed"]:
                 progress.set_postfix_str(f"{ledger.counts['failed']:,} failed", refresh=False)
             if fail_fast and any(map(ledger.fails_run, judged)):
                 return
-
-
-def _say(*lines: str) -> None:
-    with tqdm.external_write_mode():
-        print(printable("\n".join(lines)), flush=True)
 
 
 def _digest(problems: Iterable[Problem]) -> str:

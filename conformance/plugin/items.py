@@ -11,7 +11,6 @@ from typing import Any
 
 import pytest
 
-from conformance import sources
 from conformance.cli import options
 from conformance.engines.engine import Engine
 from conformance.errors import DeviceError, InputError
@@ -97,9 +96,8 @@ class Matrix(pytest.File):
         self.add_marker("conformance")
 
     def collect(self) -> Iterator["Case"]:
-        arguments = self.suite.arguments
         try:
-            listing = sources.load(self.words, batch=arguments.batch, select=arguments.select)
+            listing = options.listing_from(self.words, self.suite.arguments)
         except InputError as error:
             raise self.CollectError(f"{INPUT_ERROR}{error}") from None
         candidates = [(engine, variant) for engine in self.suite.engines for variant in self.suite.variants(engine)]
