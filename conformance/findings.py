@@ -1,7 +1,6 @@
 """One thing that is wrong with an engine on a problem."""
 
 from dataclasses import dataclass
-from typing import Any, Self
 
 KINDS = (
     "wrong-value",
@@ -49,17 +48,3 @@ class Finding:
     explanation: str | None = None  # the cause in words
     mismatches: tuple[Mismatch, ...] = ()
     maps: tuple[WrongMap, ...] = ()
-
-    @classmethod
-    def from_record(cls, record: dict[str, Any]) -> Self:
-        """The inverse of `dataclasses.asdict` and JSON, which spells NaN and the infinities as text."""
-        mismatches = tuple(
-            Mismatch(tuple(row["index"]), *(float(row[key]) for key in ("got", "expected", "low", "high")))
-            for row in record.get("mismatches", ())
-        )
-        maps = tuple(
-            WrongMap(tuple(grid["axes"]), tuple(grid["extents"]), tuple(map(tuple, grid["counts"])))
-            for grid in record.get("maps", ())
-        )
-        known = {key: value for key, value in record.items() if key in cls.__dataclass_fields__}
-        return cls(**known | {"mismatches": mismatches, "maps": maps})

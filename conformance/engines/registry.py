@@ -4,6 +4,7 @@ import importlib.util
 import sys
 import traceback
 import zlib
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from importlib import import_module
@@ -57,7 +58,11 @@ def find_engine(spec: str) -> Engine:
 def engines_for(direction: str, signature: str) -> list[Engine]:
     """The registered engines that declare this direction and signature. Having none is an error."""
     wanted = Signature.parse(signature, direction)
-    found = [engine for engine in map(find_engine, registered()) if (direction, wanted) in engine.scope.signatures]
+    loaded = []
+    for name in registered():
+        with suppress(EngineError):  # one broken package must not hide the rest
+            loaded.append(find_engine(name))
+    found = [engine for engine in loaded if (direction, wanted) in engine.scope.signatures]
     if not found:
         raise InputError(f"no engine is registered for {direction} with the signature {'/'.join(map(str, wanted))}")
     return found

@@ -2,12 +2,13 @@
 
 import json
 import math
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
-from conformance.errors import InputError
+from conformance.errors import InputError, unknown
 from conformance.runner.result import STATUSES, Result
 
 FORMAT = 1
@@ -84,10 +85,12 @@ def _read_file(path: Path, merged: Results) -> Iterator[Result]:
         elif record.get("record") == "environment":
             if record.get("format") != FORMAT:
                 raise InputError(f"{place}: the format is {record.get('format')}, and this release reads {FORMAT}")
+            if not re.fullmatch(r"\[\d{1,5}, \d{1,5}\]", str(record.get("shard", [1, 1]))):
+                raise InputError(f"{place}: a shard is two whole numbers, not {record['shard']!r}")
             runs += 1
             merged.environments.append(record)
         elif record.get("record") == "summary":
-            whole_runs += record.get("complete", True)
+            whole_runs += bool(record.get("complete", True))
     if not runs and not cases:
         raise InputError(f"{path} holds no results; write them with `conformance run --json FILE`")
     if whole_runs < runs:
@@ -119,10 +122,10 @@ def _record(line: str, place: str) -> dict[str, Any] | None:
 def _case(record: dict[str, Any], place: str) -> Result:
     try:
         result = Result.from_record(record)
-    except (TypeError, KeyError, ValueError, AttributeError) as error:
+    except ValueError as error:
         raise InputError(f"{place}: not the record of a case: {error}") from None
-    if result.status not in STATUSES or not all(isinstance(text, str) for text in (result.id, result.engine)):
-        raise InputError(f"{place}: a case has an id, an engine and a status among {', '.join(STATUSES)}")
+    if result.status not in STATUSES:
+        raise InputError(f"{place}: {unknown('status', result.status, STATUSES)}")
     return result
 
 
@@ -130,7 +133,7 @@ def _missing_shards(environments: list[dict[str, Any]]) -> Iterator[str]:
     seen: dict[tuple[str, int], set[int]] = {}
     for environment in environments:
         index, count = environment.get("shard", (1, 1))
-        seen.setdefault((environment.get("plan", ""), count), set()).add(index)
+        seen.setdefault((str(environment.get("plan")), count), set()).add(index)
     for (_, count), indices in seen.items():
         for index in sorted(set(range(1, count + 1)) - indices):
             yield f"shard {index}/{count} is missing"

@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +13,8 @@ from conformance import __version__
 from conformance.errors import InputError
 from conformance.report.baseline import Baseline
 from conformance.report.jsonl import ResultWriter
+from conformance.report.junit import write_junit
+from conformance.report.markdown import write_markdown
 from conformance.report.terminal import place, printable
 from conformance.runner.known import KnownFailures
 from conformance.runner.result import STATUSES, Result
@@ -66,7 +67,7 @@ class Ledger:
         judged = [self._known.apply(result) for result in results]
         self.reported += 1
         for result in judged:
-            self._count(result)
+            self.count(result)
             if self._writer:
                 self._writer.add(result)
             if self.baseline:
@@ -84,13 +85,15 @@ class Ledger:
             self._writer.finish(complete=complete, counts=dict(self.counts), seconds=seconds)
             self._writer.close()
         objections = list(self._objections(complete))
-        for name in ("junit", "markdown"):
-            if path := getattr(self._outputs, name):
-                getattr(import_module(f"conformance.report.{name}"), f"write_{name}")(self._kept, path, objections)
+        objections = list(self._objections(complete))
+        for path, write in ((self._outputs.junit, write_junit), (self._outputs.markdown, write_markdown)):
+            if path:
+                write(self._kept, path, objections)
         lines = [*self._remarks(complete), *objections, self._closing_line(seconds)]
         return Summary(list(map(printable, lines)), failed=bool(objections or self.counts["failed"]))
 
-    def _count(self, result: Result) -> None:
+    def count(self, result: Result) -> None:
+        """Adds a result to the summary alone."""
         self.counts[result.status] += 1
         if result.architecture is not None:
             self._places[place(result)] = None

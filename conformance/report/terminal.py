@@ -2,8 +2,12 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from tqdm import tqdm
 
 from conformance import sources
+from conformance.errors import InputError
 from conformance.findings import Finding, Mismatch
 from conformance.runner.result import Result
 
@@ -11,12 +15,20 @@ _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 _MOST_ROWS = 5
 
 
+def say(*lines: str) -> None:
+    """Prints above the progress bar, if there is one."""
+    with tqdm.external_write_mode():
+        print(printable("\n".join(lines)), flush=True)
+
+
 def describe(result: Result) -> str:
     lines = [result.reason] if result.reason else []
     for finding in result.findings:
         lines += _finding_lines(finding)
     if result.findings:
-        lines += filter(None, [result.repro, sources.vendor_lines(result.problem).get("miopen")])
+        with suppress(InputError):  # a file from a later release may hold ids that this one cannot read
+            lines += list(sources.vendor_lines(result.problem).values())[:1]
+        lines.append(result.repro)
     body = (f"  {line}" for text in lines for line in text.splitlines())
     return printable("\n".join([headline(result), *body]))
 

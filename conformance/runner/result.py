@@ -3,6 +3,8 @@
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
+import msgspec
+
 from conformance.findings import Finding
 from conformance.problem import Problem
 
@@ -54,6 +56,5 @@ class Result:
 
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> Self:
-        fields = {key: value for key, value in record.items() if key in cls.__dataclass_fields__}
-        fields["findings"] = tuple(map(Finding.from_record, record.get("findings", ())))
-        return cls(**fields | {key: tuple(record.get(key, ())) for key in ("contracts", "after")})
+        """Reads NaN and the infinities from text, and passes over unknown fields. Raises ValueError."""
+        return msgspec.convert(record, cls, strict=False)

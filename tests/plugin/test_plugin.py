@@ -1,0 +1,92 @@
+import socket
+import subprocess
+import sys
+
+import pytest
+
+from tests.cli.test_run import BROKEN_KERNEL, NO_GPU
+from tests.misbehaving import small, spec
+
+MATRIX = "problems:\n  - {n: 1, c: [2, 3, 4], k: 2, size: 6x6, filter: [3, 9]}\n"
+STATUSES = {small(2): "passed", small(3): "failed", small(4): "passed"}
+
+
+@pytest.fixture
+def run(run_module, tmp_path):
+    (tmp_path / "mine.yaml").write_text(MATRIX)
+    (tmp_path / "compose.yaml").write_text("services: {db: {size: 3}}")
+    return lambda *words, **keywords: run_module("pytest", "-ra", "--conv-json=results.jsonl", *words, **keywords)
+
+
+@pytest.mark.parametrize("workers", ["0", "2"])
+def test_a_matrix_becomes_items_and_a_crash_costs_no_worker(run, workers):
+    outcome = run(f"--conv-engine={spec('crashes')}", "-n", workers)
+    assert (outcome.status, outcome.statuses) == (1, STATUSES)
+    assert f"FAILED mine.yaml::{small(3)}[crashes]" in outcome.output
+    assert "1 failed, 2 passed" in outcome.output
+    assert outcome.output.count("dropped 3") == 1
+
+
+def test_without_a_gpu_cases_skip_and_do_not_fall_back(run):
+    outcome = run(env=NO_GPU)
+    assert (outcome.status, set(outcome.statuses.values())) == (0, {"skipped"})
+    assert "conformance: naive, tiled on no device" in outcome.output
+    assert run("--conv-require-device", env=NO_GPU).status == 1
+
+
+def test_an_id_selects_its_case_and_each_variant_is_an_item(run):
+    outcome = run(f"--conv-engine={spec('several')}", f"mine.yaml::{small(4)}", "-v")
+    assert [case["variant"] for case in outcome.cases] == ["wrong", "crashes", "right"]
+    assert f"{small(4)}[several-right] PASSED" in outcome.output
+
+
+def test_any_source_and_a_shard(run):
+    line = "MIOpenDriver conv -n 1 -c 5 -k 2 -H 6 -W 6 -y 3 -x 3 -F 1"
+    words = [f"--conv-engine={spec('right')}", "--conv-source", line, "--conv-source", small(6)]
+    assert [run(*words, f"--conv-shard={i}/2").statuses for i in (1, 2)] == [{small(6): "passed"}, {small(5): "passed"}]
+
+
+def test_known_failures(run, tmp_path):
+    (tmp_path / "known.yaml").write_text("known_failures: [{when: c>=3, reason: tail tile}]")
+    words = [f"--conv-engine={spec('wrong')}", "--conv-known-failures=known.yaml"]
+    outcome = run(*words)
+    assert outcome.status == 0
+    assert "1 passed, 1 xfailed, 1 xpassed" in outcome.output
+    assert run(*words, "--conv-strict").status == 1
+
+
+@pytest.mark.parametrize("workers", ["0", "2"])
+def test_a_bad_matrix_exits_2(run, tmp_path, workers):
+    (tmp_path / "mine.yaml").write_text(MATRIX.replace("filter", "filtre"))
+    outcome = run("-n", workers)
+    assert outcome.status == 2
+    assert "mine.yaml:2" in outcome.output
+
+
+def test_a_compile_error_is_shown_once_and_exits_2(run, tmp_path):
+    (tmp_path / "broken.py").write_text(BROKEN_KERNEL)
+    (tmp_path / "broken.hip").write_text("__global__ void conv(float* x) {\n  x[0] = nonsense;\n}\n")
+    outcome = run("--conv-engine=broken.py:broken", "--conv-device=emulator", "-n", "2")
+    assert outcome.status == 2
+    assert outcome.output.count("broken.hip:2") == 1
+
+
+def test_other_projects_pay_nothing(run_module, tmp_path):
+    (tmp_path / "test_other.py").write_text("import sys\ndef test(): assert 'conformance.problem' not in sys.modules")
+    outcome = run_module("pytest", "-q")
+    assert outcome.status == 0
+    assert "conformance" not in outcome.output
+
+
+def test_a_remote_worker_on_loopback(run, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    serve = [sys.executable, "-u", "-m", "execnet.script.socketserver", f"127.0.0.1:{port}"]
+    with subprocess.Popen(serve, cwd=tmp_path, stdout=subprocess.PIPE) as server:
+        try:
+            assert b"Accept" in server.stdout.readline()
+            remote = ["--dist=load", f"--tx=socket=127.0.0.1:{port}//chdir={tmp_path}"]
+            outcome = run(f"--conv-engine={spec('wrong')}", *remote, "mine.yaml")
+        finally:
+            server.kill()
+    assert (outcome.status, outcome.statuses) == (1, STATUSES)

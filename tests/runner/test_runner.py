@@ -1,0 +1,115 @@
+import ctypes
+
+import numpy as np
+import pytest
+
+import conformance
+from conformance import Problem
+from conformance.runner import Runner, Settings
+from tests.misbehaving import small, spec
+
+LIBC = ctypes.CDLL(None)
+
+
+@pytest.fixture(scope="module")
+def runner():
+    with Runner(Settings()) as runner:
+        yield runner
+
+
+def evaluate(runner, name, id, **keywords):
+    [result] = runner.evaluate(spec(name), Problem.parse(id), **keywords)
+    return result
+
+
+@pytest.mark.parametrize(
+    ("name", "kind", "words"),
+    [
+        ("wrong", "wrong-value", "1 of 32 elements"),
+        ("crashes", "crash", "killed by SIGSEGV while the engine ran\nabout to go"),
+        ("raises", "error", "ZeroDivisionError"),
+    ],
+)
+def test_a_fault_is_a_finding_and_the_run_goes_on(runner, name, kind, words):
+    failure = evaluate(runner, name, small(3))
+    assert (failure.status, failure.kinds) == ("failed", {kind})
+    assert words in failure.findings[0].message
+    assert evaluate(runner, name, small(4)).passed
+
+
+def test_a_hang_is_a_finding_and_the_run_goes_on():
+    with Runner(Settings(timeout=0.5)) as runner:
+        hang = evaluate(runner, "hangs", small(3))
+        assert hang.kinds == {"hang"}
+        assert hang.findings[0].probe
+        assert "--timeout 0.5" in hang.repro
+        runner.settings = Settings()
+        assert evaluate(runner, "hangs", small(4)).passed
+
+
+def test_a_crash_in_one_variant_loses_no_other(runner):
+    results = runner.evaluate(spec("several"), Problem.parse(small(3)))
+    assert [(r.variant, r.kinds) for r in results] == [
+        ("wrong", {"wrong-value"}),
+        ("crashes", {"crash"}),
+        ("right", set()),
+    ]
+    assert "--variant crashes" in results[1].repro
+
+
+def test_a_failure_that_needs_an_earlier_problem_names_it(runner):
+    runner.restart()
+    for id in (small(1, k=5), small(2), small(1, k=6), small(1, k=7)):
+        assert evaluate(runner, "stale_cache", id).passed
+    failure = evaluate(runner, "stale_cache", small(3))
+    assert failure.after == (small(2),)
+    assert "depends on what ran before" in failure.findings[-1].message
+    assert failure.repro.endswith(f"--after {small(2)}")
+    assert not evaluate(runner, "stale_cache", small(3), after=[Problem.parse(small(2))]).passed
+
+
+def test_what_an_engine_does_not_serve_is_unsupported_with_the_reason(runner):
+    assert evaluate(runner, "declines", small(3)).reason == "not three"
+    [result] = runner.evaluate("naive", Problem.parse("fwd-int8.int8.int8.fp32-nchw-n1c1k1-i4x4-f3x3"))
+    assert (result.status, result.reason) == ("unsupported", "signature int8/int8/int8/fp32 is not registered for fwd")
+
+
+def test_an_engine_for_another_device_is_skipped():
+    engine = conformance.hip_engine(lambda p: [], devices=["hip"])
+    result = conformance.evaluate(engine, small(1), device="emulator")
+    assert (result.status, result.reason) == ("skipped", "it runs only on hip, not on emulator")
+
+
+@pytest.mark.parametrize("gain", [1, 2])
+def test_evaluate_takes_a_closure(gain):
+    @conformance.array_engine()
+    def local(p, x, w):
+        return gain * conformance.reference(p, x=x, w=w)
+
+    assert conformance.evaluate(local, small(2)).passed == (gain == 1)
+
+
+@conformance.device_engine(workspace=lambda p: p.y.nbytes)
+def through_ctypes(p, buffers, stream):
+    x, w = (np.ctypeslib.as_array(ctypes.cast(buffers[n].ptr, FLOATS), t.shape) for n, t in p.inputs.items())
+    y = np.ascontiguousarray(conformance.reference(p, x=x, w=w), np.float32)
+    ctypes.memmove(buffers["workspace"].ptr, y.ctypes.data, y.nbytes)
+    LIBC.memcpy(ctypes.c_void_p(buffers["y"].ptr), ctypes.c_void_p(buffers["workspace"].ptr), buffers["y"].nbytes)
+
+
+FLOATS = ctypes.POINTER(ctypes.c_float)
+
+
+def test_check_takes_an_engine_that_cannot_be_pickled():
+    assert conformance.check(through_ctypes, small(2), device="emulator").passed
+
+
+@pytest.mark.parametrize(("name", "words"), [("wrong", "wrong-value"), ("declines", "not three")])
+def test_check_raises_unless_the_engine_passed(name, words):
+    with pytest.raises(conformance.CheckFailed, match=words):
+        conformance.check(spec(name), small(3))
+
+
+def test_an_array_of_another_shape_is_not_broadcast():
+    engine = conformance.array_engine(lambda p, x, w: np.zeros(1))
+    assert "returned the shape (1,)" in conformance.evaluate(engine, small(1)).findings[0].message
