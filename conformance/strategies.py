@@ -1,6 +1,7 @@
 """Hypothesis strategies, for users' own property tests."""
 
 from collections.abc import Iterable, Mapping
+from functools import cache
 from typing import Any
 
 from hypothesis import currently_in_test_context, event
@@ -48,7 +49,12 @@ def _scope_of(engine: Engine | Scope | str) -> Scope:
 
 @st.composite
 def _attempts(draw: st.DrawFn, space: Space) -> Any:
-    return space.attempt(Choices(lambda n: draw(st.integers(0, n - 1))))
+    return space.attempt(Choices(lambda n: draw(_below(n)) if n > 1 else 0))
+
+
+@cache
+def _below(n: int) -> st.SearchStrategy[int]:
+    return st.integers(0, n - 1)
 
 
 def _noted(p: Problem) -> Problem:

@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from conformance.problem.keys import same_padding
 from conformance.sources.strategies.choices import Choices, table, weighted
 from conformance.sources.strategies.counts import EXTENTS, Room
 
-_FILTERS = table((18, (1,)), (17, (2,)), (27, (3,)), (27, range(4, 8)), (8, range(8, 18)), (3, range(18, 34)))
+_FILTERS = table((12, (1,)), (19, (2,)), (29, (3,)), (29, range(4, 8)), (8, range(8, 18)), (3, range(18, 34)))
 _STEPS = weighted((4, 1), (8, 2), (4, 3), (2, 4), (1, 5), (1, 7), (1, 8))
 
 
@@ -20,6 +20,16 @@ class Style(NamedTuple):
     dilated: bool
     padded: bool
     uneven: bool
+    tidy: bool  # whether the strides divide the image, as they do in networks
+
+    @classmethod
+    def draw(cls, choose: Choices) -> Self:
+        pointwise = choose.one_in(4)
+        # A 1x1 filter has kernels of its own, which take a stride but seldom a dilation or padding.
+        dilated = choose.one_in(8 if pointwise else 3)
+        padded = choose.one_in(4) if pointwise else not choose.one_in(4)
+        strided = not choose.one_in(3) if pointwise else choose.one_in(2)
+        return cls(pointwise, strided, dilated, padded, uneven=choose.one_in(3), tidy=choose.one_in(2))
 
 
 @dataclass(frozen=True)
@@ -54,9 +64,8 @@ class Window:
         return self.cost(self.least_size)
 
 
-def draw_windows(choose: Choices, room: Room, rank: int, pins: Mapping[str, Any]) -> list[Window]:
+def draw_windows(choose: Choices, room: Room, style: Style, rank: int, pins: Mapping[str, Any]) -> list[Window]:
     """Takes from the room what each window costs on its smallest input."""
-    style = Style(choose.one_in(8), choose.one_in(2), choose.one_in(3), not choose.one_in(3), choose.one_in(3))
     axes = [{key: pin[axis] if isinstance(pin, tuple) else pin for key, pin in pins.items()} for axis in range(rank)]
     if choose.one_in(4) and all(axis == axes[0] for axis in axes):
         return [_affordable_window(choose, room, style, axes[0], times=rank)] * rank
@@ -100,13 +109,15 @@ def _pad(choose: Choices, reach: int) -> int:
     return choose.pick((0, 1, reach // 2, reach // 2, within, within, reach - 1, reach, past))
 
 
-def draw_size(choose: Choices, room: Room, window: Window, times: int = 1) -> int:
+def draw_size(choose: Choices, room: Room, style: Style, window: Window, times: int = 1) -> int:
     """An input extent that suits the window, for so many axes."""
     most = room.most(times) * window.least_cost
     count = choose.pick_up_to(most // max(window.filter, window.stride), EXTENTS)
     remainder = choose.below(window.stride)
     small = (window.least_size + remainder, window.filter, window.reach)
     wish = choose.pick((1, *small, *[max(count, window.least_size)] * 5, *[window.size_for(count) + remainder] * 7))
+    if style.tidy:
+        wish += -wish % window.stride
     size = wish if wish >= window.least_size and window.cost(wish) <= most else window.least_size
     room.take((-(-window.cost(size) // window.least_cost)) ** times)
     return size

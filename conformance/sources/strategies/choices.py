@@ -1,4 +1,4 @@
-"""The source of every random decision. Choosing 0 always gives the simplest outcome, which is how Hypothesis shrinks."""
+"""The source of every random decision. Choosing 0 gives the simplest outcome, which is how Hypothesis shrinks."""
 
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Sequence

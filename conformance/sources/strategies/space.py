@@ -8,7 +8,7 @@ from typing import Any
 from conformance.errors import InputError, InvalidProblem
 from conformance.problem import Layout, Problem, Scope
 from conformance.problem.keys import per_axis
-from conformance.sources.strategies.axes import Window, draw_size, draw_windows, geometry
+from conformance.sources.strategies.axes import Style, Window, draw_size, draw_windows, geometry
 from conformance.sources.strategies.channels import draw_channels
 from conformance.sources.strategies.choices import Choices, weighted
 from conformance.sources.strategies.counts import BATCHES, LAUNCH_LIMITS, Room
@@ -17,6 +17,7 @@ from conformance.sources.strategies.features import add_features
 DEFAULT_WORK = 2**21
 _SHARES_OF_WORK = weighted((2, 64), (4, 8), (2, 1))  # divisors: small problems are quicker, and find as much
 _LEAST_ROOM = 512  # left to the free values where those of `only` use up the budget
+_WORK_OF_A_GROUP = 64  # libraries loop over groups, so 65,536 of them take seconds
 _ATTEMPTS = 2000
 
 
@@ -72,7 +73,9 @@ class Space:
         limits: list[dict[str, Any]] = [{"n": count}, {"c": count, "groups": 1}, {"k": count, "groups": 1}]
         limits += [{"groups": count}, {"size": (1,) * (rank - 1) + (count,), "stride": (1,) * rank, "pad": (0,) * rank}]
         limit = choose.pick(limits)
-        fits = count * _work_of(pins) <= self.work and not pins.keys() & {"c", "k", *limit}
+        fits = count * _work_of(pins) * (
+            _WORK_OF_A_GROUP if limit == {"groups": count} else 1
+        ) <= self.work and not pins.keys() & {"c", "k", *limit}
         return limit if fits else {}
 
 
@@ -81,7 +84,7 @@ def _pins_at(scope: Scope, rank: int) -> dict[str, list[Any]]:
     return {
         key: [
             per_axis(value, rank) if isinstance(value, tuple) else value
-            for value in values
+            for value in weighted(*((7 if value == "even" else 1, value) for value in values))  # "even" is many pads
             if not isinstance(value, tuple) or len(value) in (1, rank)
         ]
         for key, values in scope.only.items()
@@ -96,24 +99,25 @@ def _work_of(pins: Mapping[str, Any]) -> int:
 
 def _draw_sizes(choose: Choices, room: Room, rank: int, transposed: bool, pins: Mapping[str, Any]) -> dict[str, Any]:
     """The parts draw in a random order, since the first has the most room."""
-    windows = draw_windows(choose, room, rank, pins)
+    style = Style.draw(choose)
+    windows = draw_windows(choose, room, style, rank, pins)
     fields: dict[str, Any] = {}
     for part in choose.shuffled(("channels", "image", "batch")):
         if part == "channels":
             fields |= draw_channels(choose, room, pins)
         elif part == "image":
-            fields |= geometry(choose, windows, _draw_image(choose, room, windows, pins), transposed, pins)
+            fields |= geometry(choose, windows, _draw_image(choose, room, style, windows, pins), transposed, pins)
         else:
             fields["n"] = pins.get("n") or room.count(BATCHES)
     return fields
 
 
-def _draw_image(choose: Choices, room: Room, windows: list[Window], pins: Mapping[str, Any]) -> list[int]:
+def _draw_image(choose: Choices, room: Room, style: Style, windows: list[Window], pins: Mapping[str, Any]) -> list[int]:
     if "size" in pins:
         return list(pins["size"])
     if len(set(windows)) == 1 and choose.one_in(2):
-        return [draw_size(choose, room, windows[0], times=len(windows))] * len(windows)
-    sizes = {axis: draw_size(choose, room, windows[axis]) for axis in choose.shuffled(range(len(windows)))}
+        return [draw_size(choose, room, style, windows[0], times=len(windows))] * len(windows)
+    sizes = {axis: draw_size(choose, room, style, windows[axis]) for axis in choose.shuffled(range(len(windows)))}
     return [sizes[axis] for axis in range(len(windows))]
 
 

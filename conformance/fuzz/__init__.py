@@ -1,0 +1,1 @@
+"""Searches for failing problems, shrinks them, and groups those with one cause."""

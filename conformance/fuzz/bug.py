@@ -1,0 +1,67 @@
+"""A bug: the failures that appear to have one cause."""
+
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, Self
+
+from conformance.fuzz.nearby import differences
+from conformance.fuzz.region import Region
+from conformance.fuzz.workers import Outcome
+from conformance.problem import Problem
+from conformance.runner.result import Result
+
+
+class Symptom(NamedTuple):
+    """What has to stay the same while a failure shrinks."""
+
+    kind: str
+    variant: str | None
+
+    @classmethod
+    def of(cls, result: Result) -> Self:
+        return cls(result.findings[0].kind, result.variant)
+
+    def result_in(self, outcome: Outcome) -> Result | None:
+        return next((result for result in outcome.failures if Symptom.of(result) == self), None)
+
+
+@dataclass(eq=False)
+class Bug:
+    example: Result  # the smallest failure
+    region: Region | None = None  # None when a problem alone does not decide whether it shows
+    remark: str = ""  # stands in for the region
+    variants: set[str | None] = field(default_factory=set)  # besides the example's
+    sightings: int = 1
+    escapes: int = 0  # problems in the region that passed
+
+    def has(self, symptom: Symptom) -> bool:
+        return symptom.kind == self.example.findings[0].kind and symptom.variant in {
+            self.example.variant,
+            *self.variants,
+        }
+
+    def covers(self, p: Problem) -> bool:
+        return self.region is not None and self.region.covers(p)
+
+    def takes_in(self, p: Problem, contract: str | None) -> bool:
+        """Widens to hold a failure, if no pass speaks against that. Failures that one contract explains are one bug:
+        whether rounding shows on a problem is down to its data."""
+        is_explained_alike = contract is not None and contract == self.example.findings[0].contract
+        fits = self.region is not None and self.region.add_failures([p], tolerance=float(is_explained_alike))
+        return fits or is_explained_alike
+
+    @property
+    def is_worth_avoiding(self) -> bool:
+        """A region in which most problems pass is too wide to give up."""
+        return self.escapes <= self.sightings + 2
+
+    @property
+    def stale_keys(self) -> list[str]:
+        """The keys in which the failing problem differs from the one that has to run before it."""
+        return differences(Problem.parse(self.example.after[-1]), self.example.problem) if self.example.after else []
+
+    @property
+    def result(self) -> Result:
+        """The example, with what is known of the cause as its reason."""
+        others = sorted(str(name) for name in self.variants - {self.example.variant})
+        also = f"; also in the variants {', '.join(others)}" if others else ""
+        return replace(self.example, reason=f"{self.region or self.remark}{also}")

@@ -1,0 +1,122 @@
+"""One engine's search: replay what is saved, then draw examples until the budget is spent."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from itertools import count, islice
+
+from conformance.fuzz.bug import Bug
+from conformance.fuzz.nearby import twin
+from conformance.fuzz.triage import Triage
+from conformance.fuzz.workers import Outcome, OutOfTime, Problems, Trial, Workers
+from conformance.problem import Problem
+from conformance.runner.result import Result
+from conformance.sources.strategies import Choices, Space, traits_of
+
+_SEQUENCE_ONE_IN = 10
+_UNSTEERED_ONE_IN = 16  # these test the regions, and find what hides in them
+_REDRAWS = 8
+_AHEAD = 16  # trials in hand for each worker, so that a slow one holds up no other
+_SKIPS_TO_GIVE_UP = 30
+_LEAST_GRACE_SECONDS, _GRACE_SHARE = 2, 0.1  # past the budget, for a failure that is being shrunk
+
+
+@dataclass(frozen=True, kw_only=True)
+class Budget:
+    seconds: float | None = None
+    examples: int | None = None
+    fail_fast: bool = False
+
+
+class Campaign:
+    """Outcomes are taken in order, and the drawing starts over from there whenever they change its steering.
+
+    So the examples depend on the seed and the engine's answers, and not on the workers.
+    """
+
+    def __init__(
+        self,
+        workers: Workers,
+        space: Space,
+        seed: int,
+        saved: Sequence[Problems] = (),
+        is_excused: Callable[[Result], bool] = lambda result: False,
+    ) -> None:
+        self.examples = 0  # drawn and run
+        self.drawn: Counter[str] = Counter()  # how many of them had each trait
+        self._workers, self._space, self._seed, self._saved, self._is_excused = workers, space, seed, saved, is_excused
+        self._triage = Triage(workers, space.scope)
+        self._statuses: Counter[str] = Counter()
+
+    @property
+    def bugs(self) -> list[Bug]:
+        """In the order found. Only at the end is it clear which of the unexplained failures stay so."""
+        return self._triage.bugs
+
+    @property
+    def unexplained(self) -> list[Bug]:
+        return self._triage.unexplained
+
+    def run(self, budget: Budget) -> Iterator[Outcome]:
+        """Yields each example's outcome, once its failures are dealt with."""
+        self._workers.deadline = budget.seconds and time.monotonic() + budget.seconds
+        grace = max(_LEAST_GRACE_SECONDS, _GRACE_SHARE * (budget.seconds or 0))
+        with suppress(OutOfTime), closing(self._outcomes(budget.examples)) as outcomes:
+            for outcome in outcomes:
+                self._digest(outcome, grace)
+                yield outcome
+                is_futile = self._statuses["skipped"] >= _SKIPS_TO_GIVE_UP and not self._statuses.keys() & {
+                    "passed",
+                    "failed",
+                }
+                if is_futile or (budget.fail_fast and self._has_news()):
+                    return
+
+    def _has_news(self) -> bool:
+        return not all(self._is_excused(bug.example) for bug in (*self.bugs, *self.unexplained))
+
+    def _outcomes(self, most: int | None) -> Generator[Outcome, None, None]:
+        for problems in self._saved:
+            yield self._workers.run(Trial(problems, fresh=len(problems) > 1))
+        while most is None or self.examples < most:
+            steering = self._steering()
+            trials = (
+                Trial(self._example(index)) for index in islice(count(self.examples), most and most - self.examples)
+            )
+            with closing(self._workers.run_each(trials, _AHEAD)) as outcomes:
+                for outcome in outcomes:
+                    self.examples += 1
+                    self.drawn.update(traits_of(outcome.ran[0]) + ["a sequence"] * (len(outcome.ran) > 1))
+                    yield outcome
+                    if self._steering() != steering:
+                        break
+
+    def _steering(self) -> list[object]:
+        return [bug.region.conditions for bug in self.bugs if bug.region and bug.is_worth_avoiding]
+
+    def _example(self, index: int) -> Problems:
+        """One problem; or A, then B, which differs in one field, then A again."""
+        choose = Choices.seeded(self._seed, index)
+        p = self._space.draw(choose)
+        for _ in range(_REDRAWS if index % _UNSTEERED_ONE_IN else 0):
+            if not self._is_known(p):
+                break
+            p = self._space.draw(choose)
+        other = twin(choose, p, self._space.scope) if choose.one_in(_SEQUENCE_ONE_IN) else None
+        return (p, other, p) if other else (p,)
+
+    def _is_known(self, p: Problem) -> bool:
+        return any(bug.is_worth_avoiding and bug.covers(p) for bug in self.bugs)
+
+    def _digest(self, outcome: Outcome, grace: float) -> None:
+        self._statuses.update(result.status for result in outcome.results)
+        for bug in self.bugs:
+            bug.escapes += outcome.passed and bug.covers(outcome.ran[0])
+        for result in outcome.failures:
+            if not self._is_excused(result) and not self._triage.recognises(outcome, result):
+                deadline = self._workers.deadline
+                self._workers.deadline = deadline and deadline + grace
+                self._triage.investigate(outcome, result)
+                self._workers.deadline = deadline

@@ -1,0 +1,105 @@
+"""The problems next to a given one. They show what a failure needs, and what a cache's key lacks."""
+
+from collections.abc import Iterator
+
+from conformance.fuzz.edits import Changes, edited, keeping_out, on_axes, with_axes, with_groups
+from conformance.problem import PostOp, Problem, Scope
+from conformance.problem.keys import describe
+from conformance.problem.postops import POST_OPS
+from conformance.sources.strategies import Choices
+
+_WINDOW_FIELDS = (("stride",), ("dilation",), ("filter",), ("pad_before", "pad_after"), ("pad_after",))
+_TRIES = 20
+
+
+def neighbours(p: Problem, scope: Scope) -> list[Problem]:
+    """Each has one thing changed or grown. The changes that most often matter come first."""
+    grown = (edited(p, changes, scope) or edited(p, keeping_out(p, changes), scope) for changes in _window_steps(p))
+    others = (edited(p, changes, scope) for changes in _other_steps(p, scope))
+    kinds = (edited(p, changes, scope) for field in _kinds(p, scope) for changes in field)
+    return [q for q in dict.fromkeys((*kinds, *grown, *others)) if q and q != p]
+
+
+def twin(choose: Choices, p: Problem, scope: Scope) -> Problem | None:
+    """A problem that differs in one field, as little as it can."""
+    axes = choose.pick((range(p.rank), [choose.below(p.rank)]))
+    step = choose.pick((1, 1, -1))
+    fields = [
+        *_kinds(p, scope),
+        *([{key: getattr(p, key) + step * (1 if key == "n" else p.groups)}] for key in "nck"),
+        [{"groups": groups} for groups in (1, 2, 2 * p.groups, p.c)],
+        *(
+            [on_axes(p, fields, axes, getattr(p, fields[0])[axes[0]] + step)]
+            for fields in (*_WINDOW_FIELDS, ("size",), ("output_pad",))
+        ),
+        [{"pad_before": p.pad_after, "pad_after": p.pad_before}],
+        *([changes] for changes in _feature_steps(p, scope)),
+    ]
+    for _ in range(_TRIES):
+        options = choose.pick(fields)
+        if options and (q := edited(p, choose.pick(options), scope)) and q != p:
+            return q
+    return None
+
+
+def differences(p: Problem, q: Problem) -> list[str]:
+    """The keys in which two problems differ."""
+    ours, theirs = describe(p), describe(q)
+    return [key for key in ours | theirs if ours.get(key) != theirs.get(key)]
+
+
+def _kinds(p: Problem, scope: Scope) -> list[list[Changes]]:
+    directions: dict[str, Changes] = {}
+    for direction, signature in sorted(scope.signatures, key=lambda pair: pair[1] != p.signature):
+        directions.setdefault(direction, {"direction": direction, "signature": signature})
+    signatures = [signature for direction, signature in scope.signatures if direction == p.direction]
+    # All tensors alike, or one of them changed.
+    layouts = [
+        each
+        for each in scope.layouts
+        if len(set(each)) == 1 or len(set(enumerate(each)) - set(enumerate(p.layout))) == 1
+    ]
+    return [
+        list(directions.values()),
+        [{"signature": each} for each in signatures],
+        [{"layout": each} for each in layouts],
+    ]
+
+
+def _window_steps(p: Problem) -> Iterator[Changes]:
+    for axes in (range(p.rank), *([axis] for axis in range(p.rank))):
+        for fields in _WINDOW_FIELDS:
+            yield on_axes(p, fields, axes, max(getattr(p, fields[0])[axis] for axis in axes) + 1)
+
+
+def _other_steps(p: Problem, scope: Scope) -> Iterator[Changes]:
+    yield {"n": p.n + 1}
+    yield with_groups(p, p.groups + 1)
+    yield from _feature_steps(p, scope)
+    for added in (1, 2):
+        yield with_axes(p, [*[None] * added, *range(p.rank)])
+        yield with_axes(p, [*range(p.rank), *[None] * added])
+    yield with_axes(p, reversed(range(p.rank)))
+    for grow in (lambda old: old + 1, lambda old: 2 * old, lambda old: (old // 16 + 1) * 16, lambda old: old + 64):
+        yield from ({key: grow(getattr(p, key) // p.groups) * p.groups} for key in "ck")
+        yield from (on_axes(p, ["size"], [axis], grow(p.size[axis])) for axis in range(p.rank))
+        yield {"n": grow(p.n)}
+
+
+def _feature_steps(p: Problem, scope: Scope) -> Iterator[Changes]:
+    kinds = scope.only.get("post_ops", tuple(POST_OPS))[:1]
+    steps: dict[str, Changes] = {
+        "transposed": {"transposed": not p.transposed},
+        "flipped": {"flipped": not p.flipped},
+        "offset": {"offsets": (0, 0, 0) if any(p.offsets) else (1, 1, 1)},
+        "strided": {"x_strides": None if p.x_strides else _spread(p)},
+        "post-ops": {
+            "post_ops": p.post_ops[:-1] if p.post_ops else tuple(PostOp(kind, POST_OPS[kind]) for kind in kinds)
+        },
+    }
+    yield from (changes for feature, changes in steps.items() if feature in scope.features)
+
+
+def _spread(p: Problem) -> tuple[int, ...] | None:
+    """The strides of an x that takes every other element."""
+    return tuple(2 * stride for stride in p.x.strides) if p.x.has_strides else None

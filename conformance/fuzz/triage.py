@@ -1,0 +1,114 @@
+"""Decides whether a failure is a new bug, and of what sort."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from conformance.fuzz.bug import Bug, Symptom
+from conformance.fuzz.inquiry import Inquiry
+from conformance.fuzz.nearby import differences
+from conformance.fuzz.workers import Outcome, OutOfTime, Problems, Workers
+from conformance.problem import Problem, Scope
+from conformance.runner.result import Result
+
+# The share of a bug's passes that its region may take in to hold a failure: one that shrinks into the region, and one
+# that only ends up near it. Few bugs fill their regions exactly.
+_TOLERANCE_WITHIN = 1 / 3
+_TOLERANCE_NEARBY = 1 / 10
+_REPLAYS = 3  # of a process's whole past, for each symptom
+
+
+class Triage:
+    def __init__(self, workers: Workers, scope: Scope) -> None:
+        self.bugs: list[Bug] = []
+        self._strays: dict[Symptom, Bug] = {}  # failures that did not come back
+        self._replays: Counter[Symptom] = Counter()
+        self._workers, self._scope = workers, scope
+
+    @property
+    def unexplained(self) -> list[Bug]:
+        """The failures that did not come back, and that look like no bug."""
+        return [stray for symptom, stray in self._strays.items() if not self._alike(symptom)]
+
+    def recognises(self, outcome: Outcome, result: Result) -> bool:
+        """Counts the failure if, without another run, it can be put down to a known bug."""
+        p, alike = outcome.ran[-1], self._alike(Symptom.of(result))
+        keys = differences(outcome.ran[-2], p) if len(outcome.ran) > 1 else None
+        return _credit(bug for bug in alike if bug.covers(p) or (keys and keys == bug.stale_keys))
+
+    def investigate(self, outcome: Outcome, result: Result) -> None:
+        inquiry = Inquiry(self._workers, self._scope, result)
+        try:
+            self._classify(inquiry, outcome)
+        except (OutOfTime, KeyboardInterrupt):
+            if inquiry.is_confirmed and not any(
+                bug.covers(inquiry.smallest.problem) for bug in self._alike(inquiry.symptom)
+            ):
+                self.bugs.append(Bug(inquiry.smallest, remark="the run ended while this was being shrunk"))
+            raise
+
+    def _alike(self, symptom: Symptom) -> list[Bug]:
+        return [bug for bug in self.bugs if bug.has(symptom)]
+
+    def _classify(self, inquiry: Inquiry, outcome: Outcome) -> None:
+        p, alike = outcome.ran[-1], self._alike(inquiry.symptom)
+        contract = inquiry.smallest.findings[0].contract
+        if inquiry.is_confirmed and _credit(bug for bug in alike if bug.takes_in(p, contract)):
+            return
+        alone = inquiry.recurs(p)
+        if not alone:
+            self._of_sequence(inquiry, outcome)
+        elif len(alone) == 1 and inquiry.is_steady(p):
+            self._of_problem(inquiry, p)
+        elif not _credit(bug for bug in alike if not bug.region):
+            inquiry.shrink_flaky(p)
+            self.bugs.append(Bug(inquiry.smallest, remark="fails on some runs only"))
+
+    def _of_problem(self, inquiry: Inquiry, p: Problem) -> None:
+        alike = [(bug, bug.region) for bug in self._alike(inquiry.symptom) if bug.region]
+        smallest = inquiry.shrink_problem(p)
+        if within := [(bug, region) for bug, region in alike if region.covers(smallest)]:
+            if _credit(bug for bug, region in within if region.add_failures([p], _TOLERANCE_WITHIN)):
+                return
+            # It slid from its own cause into a known one.
+            smallest = inquiry.shrink_problem(p, avoid=lambda q: any(region.covers(q) for _, region in alike))
+        if _credit(bug for bug, region in alike if region.add_failures([p, smallest], _TOLERANCE_NEARBY)):
+            return
+        example = inquiry.smallest
+        self.bugs.append(Bug(example, inquiry.region_of(smallest), variants=inquiry.variants_alike(smallest)))
+
+    def _of_sequence(self, inquiry: Inquiry, outcome: Outcome) -> None:
+        """The problem passes alone. Either the trial's earlier problems made it fail, or the process's did."""
+        known = [bug for bug in self._alike(inquiry.symptom) if not bug.region]
+        sequence = inquiry.confirm(outcome.ran) if len(outcome.ran) > 1 else None
+        if not sequence and _credit(known):
+            return
+        if not (sequence := sequence or self._replay(inquiry, outcome)):
+            if inquiry.is_confirmed:
+                remark = "failed once, and passed when it ran again in a new process"
+                self._strays.setdefault(
+                    inquiry.symptom, Bug(inquiry.smallest, remark=remark, sightings=0)
+                ).sightings += 1
+            return
+        inquiry.shrink_sequence(sequence)
+        bug = Bug(inquiry.smallest)
+        if not _credit(other for other in known if other.stale_keys == bug.stale_keys):
+            bug.remark = _needs(bug)
+            self.bugs.append(bug)
+
+    def _replay(self, inquiry: Inquiry, outcome: Outcome) -> Problems | None:
+        self._replays[inquiry.symptom] += 1
+        is_worth_it = outcome.history and self._replays[inquiry.symptom] <= _REPLAYS
+        return inquiry.confirm((*outcome.history, outcome.ran[-1])) if is_worth_it else None
+
+
+def _credit(bugs: Iterable[Bug]) -> bool:
+    """Counts a sighting of the first of the bugs, if there is one."""
+    if bug := next(iter(bugs), None):
+        bug.sightings += 1
+    return bug is not None
+
+
+def _needs(bug: Bug) -> str:
+    if len(bug.example.after) == 1 and bug.stale_keys:
+        return f"fails only after a problem that differs in {', '.join(bug.stale_keys)}, in the same process"
+    return "fails only after other problems, in the same process" if bug.example.after else "fails on some runs only"
