@@ -86,7 +86,7 @@ def test_a_remote_worker_on_loopback(run, tmp_path):
         try:
             assert b"Accept" in server.stdout.readline()
             remote = ["--dist=load", f"--tx=socket=127.0.0.1:{port}//chdir={tmp_path}"]
-            outcome = run(f"--conv-engine={spec('wrong')}", *remote, "mine.yaml")
+            outcome = run(f"--conv-engine={spec('wrong')}", *remote, "--conv-source=mine.yaml")
         finally:
             server.kill()
     assert (outcome.status, outcome.statuses) == (1, STATUSES)
