@@ -141,6 +141,11 @@ class Bench:
             source, share = self.buffers[name], max(share, screening.share)
         return self.problem.output_name, Screening(share=share)
 
+    def first_values(self, count: int) -> tuple[float, ...]:
+        tensor, buffer = self.problem.output, self.buffers[self.problem.output_name]
+        memory = self._memory.read(buffer.ptr, min(count, tensor.span) * tensor.type.nbytes)
+        return tuple(map(float, memory.view(tensor.dtype)))
+
     def read_back(self) -> dict[str, NDArray[Any]]:
         if sum(tensor.span for tensor in self.problem.outputs.values()) > _MOST_READ_BACK:
             return {}

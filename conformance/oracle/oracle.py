@@ -14,6 +14,7 @@ from conformance.oracle.examination import Examination
 from conformance.oracle.host import HostBackend
 from conformance.oracle.peers import examine_by_rule
 from conformance.oracle.protocol import Subject, Terms, Verdict
+from conformance.oracle.sampling import Sample, take_sample
 from conformance.oracle.triage import triage
 from conformance.problem import Problem
 
@@ -39,6 +40,10 @@ class Oracle:
         names = tuple(dict.fromkeys(trial.probe.name for trial in examination.trials))
         shares = [trial.screening.share for trial in examination.trials if _has_rounding(trial)]
         return Verdict(tuple(findings), names, max(shares, default=None))
+
+    def sample(self, problem: Problem, subject: Subject, terms: Terms, verify: bool) -> Sample:
+        with open_bench(self._memory, self._backend, problem, subject) as bench:
+            return take_sample(bench, terms, verify)
 
     def close(self) -> None:
         self._backend.close()

@@ -3,7 +3,7 @@
 import re
 import time
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from itertools import count
@@ -51,16 +51,18 @@ class Evaluator:
             return [_ended(case, ending, clock)]
 
     def check(self, engine: Engine, p: Problem, case: Result) -> Result:
-        start, bench = time.perf_counter(), self._bench(engine)
-        clock = Clock(self.settings.timeout or default_timeout(p, bench.device.info), self.watcher)
-        try:
-            variant = self._variant(engine, p, case.variant)
-            case = replace(case, contracts=self._contracts(engine, p, variant))
-            verdict = bench.oracle.examine(p, self._subject(engine, p, variant, clock), self._terms(case))
-            case = _judged(case, verdict)
-        except (Unsupported, Skipped, KernelFault, MemoryError) as ending:
-            case = _ended(case, ending, clock)
-        return replace(case, seconds=time.perf_counter() - start, engine_seconds=clock.seconds)
+        return self._run(engine, p, case, self._bench(engine).oracle.examine)
+
+    def sample(self, engine: Engine, p: Problem, case: Result, verify: bool) -> tuple[Result, tuple[float, ...]]:
+        """One run on U[0,1] data, and the first values of its output."""
+        values: list[float] = []
+
+        def take(p: Problem, subject: Subject, terms: Terms) -> Verdict:
+            sample = self._bench(engine).oracle.sample(p, subject, terms, verify)
+            values.extend(sample.values)
+            return Verdict(sample.findings)
+
+        return self._run(engine, p, case, take), tuple(values)
 
     def readiness(self, engine: Engine) -> tuple[DeviceInfo, str | None]:
         """Where the engine would run, and its library's version. Raises Skipped if it cannot run here."""
@@ -69,6 +71,19 @@ class Evaluator:
             raise Skipped(f"it runs only on {' and '.join(engine.devices)}, not on {info.name}")
         with _blaming(engine):
             return info, engine.library_version()
+
+    def _run(
+        self, engine: Engine, p: Problem, case: Result, judge: Callable[[Problem, Subject, Terms], Verdict]
+    ) -> Result:
+        start = time.perf_counter()
+        clock = Clock(self.settings.timeout or default_timeout(p, self._bench(engine).device.info), self.watcher)
+        try:
+            variant = self._variant(engine, p, case.variant)
+            case = replace(case, contracts=self._contracts(engine, p, variant))
+            case = _judged(case, judge(p, self._subject(engine, p, variant, clock), self._terms(case)))
+        except (Unsupported, Skipped, KernelFault, MemoryError) as ending:
+            case = _ended(case, ending, clock)
+        return replace(case, seconds=time.perf_counter() - start, engine_seconds=clock.seconds)
 
     def _device_name(self, engine: Engine) -> str:
         return self.settings.wanted_device if engine.needs_device else "host"

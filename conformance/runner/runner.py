@@ -88,6 +88,19 @@ class Runner:
             results.append(replace(result, repro=repro_command(result, parcel.spec, self.settings)))
         return results
 
+    def sample(self, engine: Engine, p: Problem, verify: bool) -> tuple[Result, tuple[float, ...]]:
+        """One run of the first variant on U[0,1] data, and the first values of its output."""
+        parcel = Parcel.of(engine)
+        result, values = self._cases(parcel, p)[0], ()
+        try:
+            if result.status == PENDING:
+                result, values = self._ask("sample_case", parcel, p, result, verify)
+        except ChildLost as lost:
+            result = result.failing(lost.finding)
+        if _may_have_damaged(result):
+            self.restart()
+        return replace(result, repro=repro_command(result, parcel.spec, self.settings)), values
+
     def _ask(self, request: str, *arguments: Any) -> Any:
         if not (self._child and self._child.alive) and not self._interrupted:
             self.restart()
@@ -121,8 +134,7 @@ class Runner:
         except ChildLost as lost:
             return ran[2].failing(lost.finding)
         self._history.append(ran)
-        # A library reports a poisoned GPU context as an ordinary error.
-        if result.kinds & _DAMAGING or ("error" in result.kinds and result.device in ("hip", "cuda")):
+        if _may_have_damaged(result):
             self.restart()
         return result
 
@@ -165,6 +177,11 @@ class Runner:
                 break
             history = half
         return tuple(dict.fromkeys(p.id for _, p, _ in history))
+
+
+def _may_have_damaged(result: Result) -> bool:
+    """A library reports a poisoned GPU context as an ordinary error."""
+    return bool(result.kinds & _DAMAGING) or ("error" in result.kinds and result.device in ("hip", "cuda"))
 
 
 def _some(ids: tuple[str, ...]) -> str:

@@ -42,8 +42,12 @@ def check_case(evaluator: Evaluator, parcel: Parcel, p: Problem, case: Result) -
     return evaluator.check(parcel.open(), p, case)
 
 
+def sample_case(evaluator: Evaluator, parcel: Parcel, p: Problem, case: Result, verify: bool) -> Any:
+    return evaluator.sample(parcel.open(), p, case, verify)
+
+
 REQUESTS: dict[str, Callable[..., Any]] = {
-    f.__name__: f for f in (describe_device, count_gpus, readiness, list_cases, check_case)
+    f.__name__: f for f in (describe_device, count_gpus, readiness, list_cases, check_case, sample_case)
 }
 
 

@@ -1,0 +1,47 @@
+"""One run on U[0,1] data, as hipDNN's samples make it, whose output is shown and may be judged on the CPU."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from conformance.errors import Skipped
+from conformance.findings import Finding
+from conformance.oracle import wording
+from conformance.oracle.arithmetic import Arithmetic
+from conformance.oracle.backend import Screening
+from conformance.oracle.bench import NAN, Bench, Trial
+from conformance.oracle.diagnosis import diagnose
+from conformance.oracle.evidence import gather
+from conformance.oracle.probes import Fitter
+from conformance.oracle.protocol import Terms
+from conformance.oracle.recipes import recipes
+
+_SHOWN = 10
+
+
+class Sample(NamedTuple):
+    values: tuple[float, ...] = ()  # the first of the output, in the order of memory
+    findings: tuple[Finding, ...] = ()
+
+
+def take_sample(bench: Bench, terms: Terms, verify: bool) -> Sample:
+    problem, name = bench.problem, bench.problem.output_name
+    arithmetic = Arithmetic.of(problem, terms.contracts)
+    recipe = next(recipe for recipe in recipes(problem, arithmetic, frozenset()) if recipe.name == "positive")
+    if not (probe := Fitter(problem, arithmetic, terms.seed).fit(recipe)):
+        raise Skipped(f"sums of U[0,1] data do not fit {problem.output.type}")
+    trial = Trial(probe, bench.poison(NAN), {}, name, Screening())
+    damage = bench.execute(probe, trial.poison)
+    values = bench.first_values(_SHOWN)
+    if not verify:
+        return Sample(values)
+    if not (evidence := gather(problem, replace(trial, written=bench.read_back()))):
+        raise Skipped("too large for the CPU reference; `conformance run` judges it on the device")
+    findings = list(wording.damage_findings(bench, probe, damage))
+    if count := np.count_nonzero(wrong := evidence.judgement.wrong):
+        message = f"{wording.elements(count, problem.output)} of {name}"
+        findings.append(
+            diagnose(Finding("wrong-value", message, probe.name, mismatches=evidence.first_mismatches(wrong)), evidence)
+        )
+    return Sample(values, tuple(findings))
