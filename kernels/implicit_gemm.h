@@ -16,7 +16,7 @@
 #include "epilogue.h"
 
 struct Gemm {
-    Sites rows, terms;  // of one phase
+    Sites rows, terms;  // of one phase; a tile may need fewer terms
     Index phases[RANK];
     Index row_tiles, column_tiles, splits, terms_per_split;
 };
@@ -34,22 +34,40 @@ struct Term {
 
 // One block's share of the work.
 struct Tile {
-    Index first_row, first_column, phase[RANK], first_tap[RANK], split, group;
+    Index first_row, first_column, phase[RANK], split, group;
+    Index first_tap[RANK], term_count;
+    Sites terms;
 };
 
 constexpr int LOADERS = 4;  // threads that share a line: a wave's loads then suit either layout
+
+// Leaves out the taps that meet only padding in every row of the tile.
+__device__ inline void choose_taps(Tile& tile, const Convolution& conv, const Gemm& gemm, int rows) {
+    const Site first_row = gemm.rows[tile.first_row];
+    tile.terms = gemm.terms;
+    tile.term_count = conv.channels;
+    for (int axis = 0; axis < RANK; ++axis) {
+        const Axis& along = conv.axes[axis];
+        const bool may_wrap = first_row.at[axis] + rows > gemm.rows.size[axis];
+        const Index low = may_wrap ? 0 : first_row.at[axis];
+        const Index high = (may_wrap ? gemm.rows.size[axis] : low + rows) - 1;
+        const Index tap = along.first_tap(high * along.spread + tile.phase[axis]).index;
+        const Index room = along.size - along.position(low * along.spread + tile.phase[axis], tap);
+        tile.first_tap[axis] = tap;
+        tile.terms.size[axis] = lesser(steps_over(along.taps - tap, along.period), steps_over(room, along.hop));
+        tile.term_count *= tile.terms.size[axis];
+    }
+}
 
 __device__ inline Tile find_tile(const Convolution& conv, const Gemm& gemm, int rows, int columns) {
     Index block = block_number();
     Tile tile;
     tile.first_column = take(block, gemm.column_tiles) * columns;
     tile.first_row = take(block, gemm.row_tiles) * rows;
-    for (int axis = 0; axis < RANK; ++axis) {
-        tile.phase[axis] = take(block, gemm.phases[axis]);
-        tile.first_tap[axis] = conv.axes[axis].first_tap(tile.phase[axis]).index;
-    }
+    for (int axis = 0; axis < RANK; ++axis) tile.phase[axis] = take(block, gemm.phases[axis]);
     tile.split = take(block, gemm.splits);
     tile.group = block;
+    choose_taps(tile, conv, gemm, rows);
     return tile;
 }
 
@@ -58,9 +76,10 @@ __device__ inline Row find_row(const Convolution& conv, const Tile& tile, Site s
     for (int axis = 0; axis < RANK; ++axis) {
         site.at[axis] = site.at[axis] * conv.axes[axis].spread + tile.phase[axis];
         site.exists &= site.at[axis] < conv.axes[axis].out;
-        row.position[axis] = conv.axes[axis].first_tap(site.at[axis]).position;
+        row.position[axis] = conv.axes[axis].position(site.at[axis], tile.first_tap[axis]);
     }
-    row.image_offset = conv.image.offset({tile.group, site.plane, 0, {row.position[0], row.position[1], row.position[2]}});
+    const Point corner = {tile.group, site.plane, 0, {row.position[0], row.position[1], row.position[2]}};
+    row.image_offset = conv.image.offset(corner);
     row.out = site;
     return row;
 }
@@ -72,7 +91,6 @@ __device__ inline Term find_term(const Convolution& conv, const Tile& tile, Site
     term.image_offset = site.plane * conv.image.stride.inner;
     for (int axis = 0; axis < RANK; ++axis) {
         tap.at[axis] = tile.first_tap[axis] + site.at[axis] * conv.axes[axis].period;
-        term.exists &= tap.at[axis] < conv.axes[axis].taps;
         term.position[axis] = site.at[axis] * conv.axes[axis].hop;
         term.image_offset += term.position[axis] * conv.image.stride.at[axis];
     }
@@ -129,6 +147,7 @@ __device__ __forceinline__ void store(const Patch& patch, const Convolution& con
 
 template <class Image, class Filter, class Patch>
 __device__ __forceinline__ void implicit_gemm(const Convolution& conv, const Gemm& gemm, const Epilogue& epilogue) {
+    __shared__ Tile tile;
     __shared__ Row rows[Patch::ROWS];
     __shared__ Term terms[Patch::DEPTH];
     __shared__ typename Patch::Element pixels[Patch::ROWS][Patch::PITCH];
@@ -137,16 +156,16 @@ __device__ __forceinline__ void implicit_gemm(const Convolution& conv, const Gem
     const int threads = blockDim.x * blockDim.y * blockDim.z;
     const int thread = (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x;
     const int height = blockDim.y * Patch::SIDE, width = blockDim.z * Patch::SIDE;
-    const Tile tile = find_tile(conv, gemm, height, width);
+    if (thread == 0) tile = find_tile(conv, gemm, height, width);
+    __syncthreads();
     if (tile.group >= conv.groups) return;
     for (int i = thread; i < height; i += threads) rows[i] = find_row(conv, tile, gemm.rows[tile.first_row + i]);
+    __syncthreads();
 
     Patch patch = {};
-    const Index first_term = tile.split * gemm.terms_per_split;
-    for (Index done = 0; done < gemm.terms_per_split; done += Patch::DEPTH) {
-        for (int i = thread; i < Patch::DEPTH; i += threads) {
-            terms[i] = find_term(conv, tile, gemm.terms[first_term + done + i]);
-        }
+    const Index begin = tile.split * gemm.terms_per_split, end = lesser(begin + gemm.terms_per_split, tile.term_count);
+    for (Index first = begin; first < end; first += Patch::DEPTH) {
+        for (int i = thread; i < Patch::DEPTH; i += threads) terms[i] = find_term(conv, tile, tile.terms[first + i]);
         __syncthreads();
         stage<Patch>(pixels, height, thread, threads,
                      [&](int row, int term) { return gather_pixel<Image>(conv, rows[row], terms[term]); });

@@ -3,6 +3,11 @@
 
 #include "tensor.h"
 
+__device__ inline Index lesser(Index a, Index b) { return a < b ? a : b; }
+
+// How many steps it takes to cover a distance. None, if that is negative.
+__device__ inline Index steps_over(Index distance, Index step) { return distance > 0 ? (distance - 1) / step + 1 : 0; }
+
 // Grids are nearly square, since neither vendor allows enough blocks along one dimension.
 __device__ inline Index block_number() { return Index(blockIdx.y) * gridDim.x + blockIdx.x; }
 
@@ -13,7 +18,7 @@ __device__ inline Index take(Index& number, Index size) {
     return coordinate;
 }
 
-// This thread's element of a tensor, in a launch of one thread for each. In the spare threads, the group is out of range.
+// This thread's element, in a launch of one thread for each. In spare threads, the group is out of range.
 __device__ inline Point thread_point(const Point& size) {
     Index number = block_number() * blockDim.x + threadIdx.x;
     Point point;

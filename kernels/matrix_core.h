@@ -30,11 +30,12 @@ struct MatrixCore {
 
     __device__ static unsigned pair(const Operand& operand, int i) { return operand[2 * i] | operand[2 * i + 1] << 16; }
 
-#define MMA_SYNC(type)                                                                                            \
-    asm("mma.sync.aligned.m16n8k16.row.col.f32." type "." type ".f32 "                                            \
-        "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"                                         \
-        : "+f"(sum[0]), "+f"(sum[1]), "+f"(sum[2]), "+f"(sum[3])                                                  \
-        : "r"(pair(a, 0)), "r"(pair(a, 1)), "r"(pair(a, 2)), "r"(pair(a, 3)), "r"(pair(b, half)), "r"(pair(b, half + 2)))
+#define MMA_SYNC(type)                                                        \
+    asm("mma.sync.aligned.m16n8k16.row.col.f32." type "." type ".f32 "        \
+        "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"     \
+        : "+f"(sum[0]), "+f"(sum[1]), "+f"(sum[2]), "+f"(sum[3])              \
+        : "r"(pair(a, 0)), "r"(pair(a, 1)), "r"(pair(a, 2)), "r"(pair(a, 3)), \
+          "r"(pair(b, half)), "r"(pair(b, half + 2)))
 
     __device__ void add(const Operand& a, const Operand& b) {
 #pragma unroll

@@ -7,12 +7,9 @@ __device__ __forceinline__ Accumulator convolve(const Convolution& conv, const P
     const Axis &depth = conv.axes[0], &height = conv.axes[1], &width = conv.axes[2];
     const Tap front = depth.first_tap(out.at[0]), top = height.first_tap(out.at[1]), left = width.first_tap(out.at[2]);
     Accumulator sum = 0;
-    for (Tap d = front; d.index < depth.taps; d = depth.next_tap(d)) {
-        if (!depth.inside(d.position)) continue;
-        for (Tap h = top; h.index < height.taps; h = height.next_tap(h)) {
-            if (!height.inside(h.position)) continue;
-            for (Tap w = left; w.index < width.taps; w = width.next_tap(w)) {
-                if (!width.inside(w.position)) continue;
+    for (Tap d = front; depth.has(d); d = depth.advance(d)) {
+        for (Tap h = top; height.has(h); h = height.advance(h)) {
+            for (Tap w = left; width.has(w); w = width.advance(w)) {
                 const Index pixel = conv.image.offset({out.group, out.outer, 0, {d.position, h.position, w.position}});
                 const Index weight = conv.filter.offset({out.group, out.inner, 0, {d.index, h.index, w.index}});
                 for (Index c = 0; c < conv.channels; ++c) {

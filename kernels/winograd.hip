@@ -9,7 +9,8 @@ constexpr int TILE = 4, TAPS = 3, SPAN = TILE + TAPS - 1;  // as in winograd.py
 
 // result = matrix * square * matrix'
 template <int M, int N>
-__device__ __forceinline__ void transform(const float (&matrix)[M][N], const float (&square)[N][N], float (&result)[M][M]) {
+__device__ __forceinline__ void transform(const float (&matrix)[M][N], const float (&square)[N][N],
+                                          float (&result)[M][M]) {
     for (int row = 0; row < M; ++row) {
         float line[N] = {};
         for (int column = 0; column < N; ++column) {

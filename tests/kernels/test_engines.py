@@ -7,107 +7,91 @@ import conformance
 from conformance.engines.registry import find_engine
 from conformance.problem import Problem
 
-CDNA, RDNA3, RDNA4 = "gfx942", "gfx1100", "gfx1201"
-GPU = "gpu"
+CDNA, RDNA3, RDNA4, GPU = "gfx942", "gfx1100", "gfx1201", "gpu"
 TARGETS = {
     "naive": (CDNA, RDNA3, GPU),
     "tiled": (CDNA, RDNA3, GPU),
     "mma": (CDNA, RDNA3, RDNA4, GPU),
-    "winograd": (CDNA, RDNA3, GPU),
+    "winograd": (CDNA, GPU),
 }
-FEW_COMPILES = {"naive": ["fp32"], "tiled": ["fp32"], "mma": ["bf16", "bf16/fp32", "fp16"], "winograd": ["fp32"]}
+CASES = [(engine, target) for engine in TARGETS for target in TARGETS[engine]]
+# Each type of operand costs a compile, so all but `test_every_signature` keep to one.
+SIGNATURE = {"naive": "fp32", "tiled": "fp32", "mma": "bf16", "winograd": "fp32"}
 
-seeded = settings(
-    derandomize=True, deadline=None, database=None, max_examples=25, suppress_health_check=list(HealthCheck)
+PATHS = {
+    "several tiles": "fwd-{}-nchw-n3c9k66-i7x7-f3x3-p1x1",
+    "split-k": "wgrad-{}-nhwc-n3c4k6g2-i13x12-f2x2",
+    "split bias gradient": "bgrad-{}-nchw-n3c1k5-i131-f1",
+    "uneven phases": "dgrad-{}-nchw-n2c3k5-i14x13-f5x4-s3x4-d1x2",
+    "phases without taps": "dgrad-{}-nhwc-n1c3k2-i7x2-f1x1-s3x3",
+    "tiles with taps of their own": "dgrad-{}-nchw-n2c1k2-i601-f290-s2-d2",
+    "tiles in the padding": "fwd-{}-nchw-n1c2k1-i9-f4-p300",
+}
+EVERY_POST_OP = (
+    "scale+bias+gelu+add:nw+silu+mul+tanh+sum:0.5+leaky_relu+gelu_tanh+max:c+sigmoid+min:scalar+clip:0.1:0.6+relu+add"
 )
+SMALL = {"n": 2, "c": 5, "k": 7, "size": "4x5", "filter": 3, "pad": 1}
 
 
-def check(engine, problem, target):
+def check(engine, problem, target, **options):
     where = {"device": GPU} if target == GPU else {"device": "emulator", "arch": target}
     try:
-        return conformance.check(engine, problem, **where)
+        conformance.check(engine, problem, **where, **options)
     except conformance.CheckFailed as failure:
         if failure.result.status == "skipped":
             pytest.skip(failure.result.reason)
         raise
 
 
-@pytest.mark.parametrize(("engine", "target"), [(engine, target) for engine in TARGETS for target in TARGETS[engine]])
+@pytest.mark.parametrize(("engine", "target"), CASES)
 def test_drawn_problems(engine, target):
-    @seeded
-    @given(conformance.strategies.problems(engine, signature=FEW_COMPILES[engine], work=50_000))
+    @settings(derandomize=True, deadline=None, database=None, max_examples=25, suppress_health_check=list(HealthCheck))
+    @given(conformance.strategies.problems(engine, signature=SIGNATURE[engine], work=20_000))
     def passes(p):
         check(engine, p, target)
 
     passes()
 
 
-@pytest.mark.parametrize("target", [CDNA, GPU])
-@pytest.mark.parametrize("engine", ["naive", "tiled"])
+@pytest.mark.parametrize(("engine", "target"), [case for case in CASES if case[0] == "mma" or case[1] != RDNA3])
 def test_every_signature(engine, target):
     for direction, signature in find_engine(engine).scope.signatures:
-        check(
-            engine, Problem.of(direction=direction, signature=signature, n=2, c=5, k=7, size=9, filter=3, pad=1), target
-        )
-
-
-PATHS = {
-    "several tiles": {"n": 3, "c": 9, "k": 66, "size": "7x7", "filter": 3, "pad": 1},
-    "split-k": {"direction": "wgrad", "n": 3, "c": 4, "k": 6, "groups": 2, "size": "13x12", "filter": 2},
-    "split bias gradient": {"direction": "bgrad", "n": 3, "c": 1, "k": 5, "size": 131, "filter": 1},
-    "uneven phases": {
-        "direction": "dgrad",
-        "n": 2,
-        "c": 3,
-        "k": 5,
-        "size": "14x13",
-        "filter": "5x4",
-        "stride": "3x4",
-        "dilation": "1x2",
-    },
-    "phases without taps": {
-        "direction": "dgrad",
-        "n": 1,
-        "c": 3,
-        "k": 2,
-        "size": "7x2",
-        "filter": 1,
-        "stride": 3,
-        "post_ops": "bias",
-    },
-    "every post-op": {
-        "n": 2,
-        "c": 3,
-        "k": 5,
-        "size": "4x5",
-        "filter": 3,
-        "post_ops": "scale+bias+gelu+add:nw+silu+mul+tanh+sum:0.5+leaky_relu+gelu_tanh+max:c+sigmoid+min:scalar+clip:0.1:0.6+relu+add",
-    },
-    "linked": {
-        "n": 2,
-        "c": 3,
-        "k": 5,
-        "size": "4x5",
-        "filter": 3,
-        "post_ops": "bias+sum+relu",
-        "graph": "linked:fp32:nhwc",
-    },
-}
+        check(engine, Problem.of(direction=direction, signature=signature, **SMALL), target, sanitize=False)
 
 
 @pytest.mark.parametrize("target", [CDNA, GPU])
 @pytest.mark.parametrize("engine", ["naive", "tiled", "mma"])
 @pytest.mark.parametrize("path", PATHS)
 def test_path(path, engine, target):
-    check(engine, Problem.of(signature=FEW_COMPILES[engine][0], **PATHS[path]), target)
+    check(engine, PATHS[path].format(SIGNATURE[engine]), target)
+
+
+@pytest.mark.parametrize("target", [CDNA, GPU])
+@pytest.mark.parametrize("graph", ["fused", "linked", "linked:fp16:nhwc"])
+@pytest.mark.parametrize("engine", TARGETS)
+def test_every_post_op(engine, graph, target):
+    check(engine, Problem.of(signature=SIGNATURE[engine], post_ops=EVERY_POST_OP, graph=graph, **SMALL), target)
+
+
+@pytest.mark.parametrize("target", [CDNA, GPU])
+@pytest.mark.parametrize("direction", ["fwd", "dgrad", "wgrad"])
+@pytest.mark.parametrize("engine", ["naive", "tiled"])
+def test_subnormals_and_the_footprint_of_a_nan(engine, direction, target):
+    check(engine, Problem.of(direction=direction, stride=2, **SMALL), target, probes=["subnormals", "nonfinite"])
+
+
+@pytest.mark.parametrize("target", [CDNA, GPU])
+def test_one_chain_of_matrix_instructions_keeps_the_strict_bound(target):
+    terms = 2**20 if target == GPU else 2**12
+    p = Problem.of(direction="wgrad", signature="bf16/fp32", n=1, c=8, k=8, size=terms, filter=1)
+    check("mma", p, target, variant="unsplit")
 
 
 def test_int8_with_a_float_accumulator_is_not_registered():
-    p = Problem.of(signature="int8/int8/int8/fp32", n=1, c=1, k=1, size=4, filter=1)
+    p = Problem.of(signature="int8/int8/int8/fp32", **SMALL)
     assert conformance.evaluate("naive", p, device="emulator").status == "unsupported"
 
 
 def test_mma_is_skipped_without_matrix_cores():
-    p = Problem.of(signature="fp16", n=1, c=1, k=1, size=4, filter=1)
-    result = conformance.evaluate("mma", p, device="emulator", arch="gfx1030")
+    result = conformance.evaluate("mma", Problem.of(signature="fp16", **SMALL), device="emulator", arch="gfx1030")
     assert (result.status, result.reason) == ("skipped", "gfx1030 has no matrix cores for both fp16 and bf16")

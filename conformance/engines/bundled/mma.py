@@ -12,11 +12,14 @@ from conformance.problem import Problem
 
 # CDNA 2 and later, RDNA 3 and 4, Ampere and later.
 _HAS_MATRIX_CORES = re.compile(r"gfx(90a|9[45]\d|11\d\d|120\d)|sm_([89]\d|\d\d\d)")
+_MOST_UNSPLIT_WORK = 2**30  # without split-K, a few blocks do all of it
 
 
 def _variants(p: Problem) -> list[str | None]:
     """`unsplit` takes a weight gradient's whole sum through one chain of matrix instructions."""
-    return ["split-k", "unsplit"] if p.plain.direction == "wgrad" else [None]
+    if p.plain.direction != "wgrad":
+        return [None]
+    return ["split-k", "unsplit"] if p.plain.multiply_adds <= _MOST_UNSPLIT_WORK else ["split-k"]
 
 
 @hip_engine(signature=HALF_SIGNATURES, variants=_variants, **EVERY_GEOMETRY)
