@@ -26,7 +26,8 @@ _INTERRUPTED = 128 + signal.SIGINT
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # CI cancels a job with it
+    if argv is None:  # the process is ours; CI cancels a job with SIGTERM
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         return _dispatch(list(sys.argv[1:] if argv is None else argv))
     except (InputError, DeviceError) as error:
