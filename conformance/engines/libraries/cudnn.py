@@ -16,6 +16,7 @@ from conformance.problem.types import FP32
 
 CUDNN = Library("cuDNN's frontend", calls="cudnn", extra="cudnn")
 _ALIGNMENT = 16  # bytes, which the frontend promises the library for every tensor
+_BARRED = "the plan narrows its inputs, as to TF32, and the signature does not allow that"
 _TYPES = {
     "fp64": "DOUBLE",
     "fp32": "FLOAT",
@@ -104,14 +105,14 @@ def _post_op(step: Step) -> tuple[str, list[str], dict[str, Any]]:
 @contextmanager
 def _refusals() -> Iterator[None]:
     """The frontend has one exception for a refusal, and passes on the library's status in the text of others."""
+    not_supported = CUDNN.load().cudnn.cudnnGraphNotSupportedError
     try:
         yield
-    except CUDNN.load().cudnn.cudnnGraphNotSupportedError as error:
-        raise Unsupported(str(error).strip()) from error
-    except RuntimeError as error:
-        if re.search("CUDNN_STATUS_(NOT_SUPPORTED|BAD_PARAM)", str(error)):
-            raise Unsupported(str(error).strip()) from error
-        raise
+    except (not_supported, RuntimeError) as error:
+        if not (isinstance(error, not_supported) or re.search("CUDNN_STATUS_(NOT_SUPPORTED|BAD_PARAM)", str(error))):
+            raise
+        reason = str(error).strip().partition("\n")[0]
+        raise Unsupported(_BARRED if reason == "Deselecting execution plan" else reason) from error
 
 
 @cache
@@ -120,8 +121,8 @@ def _handle() -> Any:
 
 
 @lru_cache(maxsize=len(_CONTRACTS) + 1)
-def _graph(p: Problem, note: str | None = None) -> Any:
-    """With a numerical note, the graph builds only the plans that carry it."""
+def _graph(p: Problem, note: str | None, /) -> Any:
+    """Holds the plans that were built. With a numerical note, it builds only those that carry it."""
     with _refusals():
         graph = CUDNN.load().Graph(_handle(), **_description(p))
     if note:
@@ -130,16 +131,13 @@ def _graph(p: Problem, note: str | None = None) -> Any:
 
 
 def _plans(p: Problem) -> list[str]:
-    return list(dict.fromkeys(_graph(p).plans))
+    """Not yet built, since some take a second to compile."""
+    return list(dict.fromkeys(_graph(p, None).plans))
 
 
 def _build(p: Problem, variant: str, note: str | None = None) -> int:
-    graph = _graph(p, note)
     with _refusals():
-        try:
-            return graph.build(variant)
-        except ValueError as error:  # how newer frontends refuse a barred plan
-            raise Unsupported(str(error)) from error
+        return _graph(p, note).build(variant)
 
 
 def _has_note(p: Problem, variant: str, note: str) -> bool:
@@ -169,5 +167,6 @@ def _contracts(p: Problem, variant: str) -> list[str]:
 )
 def cudnn(p: Problem, buffers: Buffers, stream: int, variant: str) -> None:
     CUDNN.load().cudnn.set_stream(_handle(), stream)
+    pointers = {name: buffer.ptr for name, buffer in buffers.items()}
     with _refusals():
-        _graph(p).execute(variant, {name: buffer.ptr for name, buffer in buffers.items()}, buffers["workspace"].ptr)
+        _graph(p, None).execute(variant, pointers, pointers["workspace"])

@@ -8,6 +8,7 @@ from conformance.engines import array_engine
 from conformance.engines.libraries.library import Call, Library
 from conformance.errors import Unsupported
 from conformance.problem import Problem, Step
+from conformance.problem.postops import PER_CHANNEL
 from conformance.problem.types import FP32, INT32
 
 ONNX_RUNTIME = Library("ONNX Runtime", calls="onnxruntime", extra="onnxruntime")
@@ -46,7 +47,10 @@ def call_for(p: Problem) -> Call:
     nodes = _convolution(p, values[0], has_bias)
     for step, value, result in zip(steps, values, values[1:], strict=False):
         nodes += _post_op(step, value, result)
-    constants = ["w", *(step.operand for step in p.steps if step.operand and step.op.kind in ("bias", "scale"))]
+    weights = ["w", *(step.operand for step in p.steps if step.operand and step.op.kind in PER_CHANNEL)]
+    constants = {name: p.inputs[name].shape for name in weights}
+    if has_bias:
+        constants["bias"] = (p.inputs["bias"].elements,)
     inputs = ", ".join(_declare(p, name) for name in p.inputs if name not in constants)
     header = ['<ir_version: 9, opset_import: ["": 20]>', f"conv ({inputs}) => ({_declare(p, p.output_name)}) {{"]
     text = "\n".join([*header, *(f"  {node}" for node in nodes), "}"])
@@ -106,4 +110,4 @@ def onnxruntime(p: Problem, out: NDArray[Any], **inputs: NDArray[Any]) -> None:
     try:
         call(inputs | {p.output_name: out})
     except errors.NotImplemented as error:
-        raise Unsupported(str(error)) from error
+        raise Unsupported(str(error).splitlines()[0]) from error

@@ -11,7 +11,7 @@ def version() -> str:
     return str(onnxruntime.__version__)
 
 
-def run_model(t: dict[str, Any], text: str, constants: list[str]) -> None:
+def run_model(t: dict[str, Any], text: str, constants: dict[str, tuple[int, ...]]) -> None:
     """Weights are constants of the model, as in real use: only then are they packed and their nodes fused."""
     model = onnx.parser.parse_model(text)
     options = onnxruntime.SessionOptions()
@@ -21,7 +21,7 @@ def run_model(t: dict[str, Any], text: str, constants: list[str]) -> None:
     if "x" in t and t["x"].dtype == "uint8":  # without this, pairs of products may saturate in 16 bits
         options.add_session_config_entry("session.x64quantprecision", "1")
     options.add_session_config_entry("mlas.enable_gemm_fastmath_arm64_bfloat16", "0")
-    arrays = {name: t[name].reshape(-1) if name == "bias" else t[name] for name in constants}
+    arrays = {name: t[name].reshape(shape) for name, shape in constants.items()}
     shared = {name: onnxruntime.OrtValue.ortvalue_from_numpy(array) for name, array in arrays.items()}
     for name, array in arrays.items():
         model.graph.initializer.append(onnx.numpy_helper.from_array(array, name))

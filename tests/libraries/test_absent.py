@@ -1,0 +1,23 @@
+import subprocess
+import sys
+
+import pytest
+
+from conformance.engines.registry import find_engine
+from conformance.errors import Skipped
+
+
+def test_loading_the_adapters_imports_no_library():
+    code = "import sys, conformance.cli.repro; print(*{'torch', 'onnx', 'onnxruntime', 'cudnn'} & set(sys.modules))"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "\n"
+
+
+@pytest.mark.parametrize(
+    ("engine", "calls", "library"),
+    [("torch", "pytorch", "torch"), ("torch-gpu", "pytorch", "torch"), ("onnxruntime",) * 3, ("cudnn",) * 3],
+)
+def test_an_absent_library_says_what_to_install(monkeypatch, engine, calls, library):
+    monkeypatch.delitem(sys.modules, f"conformance.engines.libraries.calls.{calls}", raising=False)
+    monkeypatch.setitem(sys.modules, library, None)
+    with pytest.raises(Skipped, match=rf"pip install 'conv-conformance\[{library}\]'"):
+        find_engine(engine).library_version()

@@ -1,0 +1,39 @@
+import pytest
+
+from tests.libraries.checking import evaluate, problem, script_fault
+
+pytest.importorskip("onnx")
+pytest.importorskip("onnxruntime")
+
+SERVED = [
+    {"groups": 2, "stride": "2x1", "dilation": "1x2", "pad": "1x0", "pad_after": "0x2", "offset": 1},
+    {"direction": "dgrad", "stride": 3, "size": 12, "filter": 2},
+    {"transposed": True, "stride": 2, "output_pad": "1x0", "post_ops": "bias"},
+    {"transposed": True, "direction": "dgrad", "stride": 2, "size": "3x4x5", "filter": 2},
+    {"signature": "fp16", "post_ops": "bias"},
+    {"signature": "uint8/int32"},
+    {"signature": "uint8/int8/uint8/int32"},
+    {"signature": "int8"},
+    {"post_ops": "scale+bias+clip:-1:2+silu+add:c+leaky_relu:0.5+gelu"},
+    {"post_ops": "mul+tanh+max:scalar+gelu_tanh+min:hw+sigmoid+relu"},
+]
+
+
+@pytest.mark.parametrize("p", [problem(**keys) for keys in SERVED], ids=str)
+def test_adapter_and_script_both_pass(p):
+    assert evaluate("onnxruntime", p).status == "passed"
+    assert script_fault("onnxruntime", p) is None
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"layout": "nhwc"},
+        {"signature": "fp16", "post_ops": "relu"},
+        {"signature": "int8", "transposed": True},
+        {"direction": "dgrad", "transposed": True, "dilation": 2, "output_pad": 1},
+    ],
+    ids=str,
+)
+def test_what_the_library_cannot_do_is_unsupported(keys):
+    assert evaluate("onnxruntime", problem(**keys)).status == "unsupported"
