@@ -19,6 +19,7 @@ _OPTION_WITH_VALUE = re.compile(
     r"(-D|-I|-isystem|-iquote|-include|--include-path|--define-macro|--pre-include)=?\s*(.*)"
 )
 _CONFIGURES_HIP = re.compile(r"_*HIP_|NDEBUG")
+_OLDER_THAN_THE_PRELUDE = re.compile(r"--?std=(c|gnu)\+\+(03|11|14)")
 _THIS_PROCESS = uuid.uuid4().hex
 
 
@@ -45,7 +46,7 @@ def assemble(program: Program, prelude: Path) -> Unit:
             forced.append(Path(value).absolute() if Path(value).is_file() else value)
         elif flag:
             folders.append(Path(value))
-        else:
+        elif not _OLDER_THAN_THE_PRELUDE.fullmatch(value):
             options.append(value)
 
     # A user's macro, such as N or T, must not reach the prelude; those that configure HIP's own headers must.

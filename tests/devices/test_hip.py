@@ -18,6 +18,19 @@ from tests.devices.processes import Process
 from tests.devices.running import program, run
 
 RELEASES = ["installed", "old"]
+ENGINES = """
+import conformance
+
+TEXT = "__global__ void scale(float* x, float* w, float* y) { y[threadIdx.x] = x[threadIdx.x] * *w; }"
+
+@conformance.hip_engine
+def right(p):
+    return conformance.Launch(conformance.Source(TEXT), "scale", grid=1, block=p.y.elements, args=["x", "w", "y"])
+
+@conformance.hip_engine
+def short(p):
+    return conformance.Launch(conformance.Source(TEXT), "scale", grid=1, block=p.y.elements - 1, args=["x", "w", "y"])
+"""
 
 
 @pytest.fixture(scope="module", params=RELEASES)
@@ -146,3 +159,13 @@ def count_without_permission(node):
 def test_a_gpu_that_the_user_may_not_open_is_an_error(tmp_path):
     with Process(**stand_in.environment([])) as process, pytest.raises(DeviceError, match="join the group"):
         process(count_without_permission, tmp_path)
+
+
+def test_the_command_runs_end_to_end(run_module, tmp_path):
+    (tmp_path / "engines.py").write_text(ENGINES)
+    words = ["run", "fwd-fp32-nchw-n2c1k1-i6x6-f1x1", "--device", "hip", "--require-device", "--json", "results.jsonl"]
+    engines = ["--engine", "engines.py:right", "--engine", "engines.py:short"]
+    outcome = run_module("conformance", *words, *engines, env=os.environ | stand_in.environment())
+    assert (outcome.status, "hip (gfx942)" in outcome.output) == (1, True), outcome.output
+    found = {case["engine"]: (case["device"], [each["kind"] for each in case["findings"]]) for case in outcome.cases}
+    assert found == {"right": ("hip", []), "short": ("hip", ["unwritten"])}

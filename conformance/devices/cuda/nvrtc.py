@@ -81,4 +81,5 @@ def _amd_only(program: Program, log: str) -> str | None:
             return "AMD's inline assembly"
         if "vector_size" in error.code or "is a vector" in error.message:
             return "clang's vector types"
-    return "AMD's inline assembly" if "ptxas" in log and _AMD_INSTRUCTION.search(log) else None
+    is_assembly = "ptx input" in log and _AMD_INSTRUCTION.search(f"{log} {program.text!s}")
+    return "AMD's inline assembly" if is_assembly else None

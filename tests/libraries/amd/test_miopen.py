@@ -1,0 +1,78 @@
+"""The MIOpen adapter against a stand-in. It has not met the real library."""
+
+import gc
+
+import pytest
+
+from conformance.engines.libraries import miopen as adapter
+from conformance.engines.libraries import miopen_api
+from conformance.engines.libraries.miopen import miopen
+from tests.libraries.amd.evaluating import DIRECTIONS, GEOMETRIES, evaluate, forget
+from tests.libraries.amd.miopen_stand_in import NOT_IMPLEMENTED, UNKNOWN_ERROR, Miopen
+
+
+@pytest.fixture
+def library(request, monkeypatch):
+    stand_in = Miopen(old=getattr(request, "param", False))
+    monkeypatch.setattr(miopen_api, "_library", lambda: stand_in.library)
+    yield stand_in
+    forget(adapter, miopen_api)
+    gc.collect()
+
+
+@pytest.mark.parametrize("direction", DIRECTIONS)
+@pytest.mark.parametrize("keys", GEOMETRIES)
+def test_every_solution_gets_the_whole_problem(library, direction, keys):
+    assert [result.status for result in evaluate(miopen, direction=direction, **keys)] == ["passed"] * 3
+
+
+@pytest.mark.parametrize("library", [False, True], ids=["new", "old"], indirect=True)
+def test_variants_are_what_a_search_finds(library):
+    results = evaluate(miopen, signature="int8/int32")
+    assert [(each.variant, each.contracts, each.status, each.version) for each in results] == [
+        ("winograd-37", ("transform",), "passed", "3.5.1"),
+        ("direct-85", (), "passed", "3.5.1"),
+        (f"implicit-gemm-{2**33 + 7}", (), "passed", "3.5.1"),
+    ]
+
+
+@pytest.mark.parametrize(("signature", "is_pedantic"), [("fp32", 1), ("tf32", 0)])
+def test_the_precision_switches_are_set(library, signature, is_pedantic):
+    evaluate(miopen, signature=signature)
+    assert library.attributes == {0: 0, 3: is_pedantic}
+
+
+@pytest.mark.parametrize(
+    ("statuses", "expected"),
+    [
+        ({"FindSolutions": UNKNOWN_ERROR, "GetSolutionCount": NOT_IMPLEMENTED}, "unsupported"),
+        ({"FindSolutions": UNKNOWN_ERROR}, "failed"),
+        ({"FindSolutions": 4}, "skipped"),
+        ({"CompileSolution": UNKNOWN_ERROR}, "failed"),
+        ({"Immediate": 5}, "failed"),
+    ],
+)
+def test_a_refusal_is_told_from_a_failure(library, statuses, expected):
+    library.statuses = statuses
+    assert {result.status for result in evaluate(miopen)} == {expected}
+
+
+@pytest.mark.parametrize("keys", [{"pad": 1, "pad_after": 0}, {"flipped": True}, {"stride": 2**31}])
+def test_what_miopen_cannot_say_is_unsupported(library, keys):
+    assert [result.status for result in evaluate(miopen, **keys)] == ["unsupported"]
+
+
+def test_descriptors_are_destroyed(library):
+    evaluate(miopen)
+    forget(adapter)
+    gc.collect()
+    assert len(library.objects) == 1  # the handle
+
+
+def test_an_absent_library_is_a_skip(monkeypatch):
+    def absent(path):
+        raise OSError(f"{path}: cannot open shared object file")
+
+    monkeypatch.setattr(miopen_api.ctypes, "CDLL", absent)
+    [result] = evaluate(miopen)
+    assert (result.status, result.reason.partition(" (")[0]) == ("skipped", "MIOpen does not load")
