@@ -42,17 +42,18 @@ class Bug:
     def covers(self, p: Problem) -> bool:
         return self.region is not None and self.region.covers(p)
 
-    def takes_in(self, p: Problem, contract: str | None) -> bool:
-        """Widens to hold a failure, if no pass speaks against that. Failures that one contract explains are one bug:
-        whether rounding shows on a problem is down to its data."""
-        is_explained_alike = contract is not None and contract == self.example.findings[0].contract
-        fits = self.region is not None and self.region.add_failures([p], tolerance=float(is_explained_alike))
-        return fits or is_explained_alike
+    @property
+    def contract(self) -> str | None:
+        return self.example.findings[0].contract if self.example.findings[0].kind == "precision" else None
+
+    def allowance(self, p: Problem) -> str | None:
+        """The contract to allow on a problem so that this bug stays quiet. Worse faults there still show."""
+        return self.contract if self.covers(p) or p.direction == self.example.problem.direction else None
 
     @property
     def is_worth_avoiding(self) -> bool:
         """A region in which most problems pass is too wide to give up."""
-        return self.escapes <= self.sightings + 2
+        return not self.contract and self.escapes <= self.sightings + 2
 
     @property
     def stale_keys(self) -> list[str]:

@@ -82,9 +82,7 @@ class Campaign:
             yield self._workers.run(Trial(problems, fresh=len(problems) > 1))
         while most is None or self.examples < most:
             steering = self._steering()
-            trials = (
-                Trial(self._example(index)) for index in islice(count(self.examples), most and most - self.examples)
-            )
+            trials = map(self._example, islice(count(self.examples), most and most - self.examples))
             with closing(self._workers.run_each(trials, _AHEAD)) as outcomes:
                 for outcome in outcomes:
                     self.examples += 1
@@ -94,9 +92,9 @@ class Campaign:
                         break
 
     def _steering(self) -> list[object]:
-        return [bug.region.conditions for bug in self.bugs if bug.region and bug.is_worth_avoiding]
+        return [(bug, bug.is_worth_avoiding, bug.region and bug.region.conditions) for bug in self.bugs]
 
-    def _example(self, index: int) -> Problems:
+    def _example(self, index: int) -> Trial:
         """One problem; or A, then B, which differs in one field, then A again."""
         choose = Choices.seeded(self._seed, index)
         p = self._space.draw(choose)
@@ -105,7 +103,8 @@ class Campaign:
                 break
             p = self._space.draw(choose)
         other = twin(choose, p, self._space.scope) if choose.one_in(_SEQUENCE_ONE_IN) else None
-        return (p, other, p) if other else (p,)
+        allowed = dict.fromkeys(filter(None, (bug.allowance(p) for bug in self.bugs)))
+        return Trial((p, other, p) if other else (p,), allow=tuple(allowed))
 
     def _is_known(self, p: Problem) -> bool:
         return any(bug.is_worth_avoiding and bug.covers(p) for bug in self.bugs)

@@ -59,6 +59,8 @@ class Inquiry:
             return ran and ran[-1:]
 
         shrink((p,), self._scope, first_failing)
+        if self.symptom.kind not in DAMAGING:  # damage may take several runs to show, so those stay in the reproducer
+            self.smallest = replace(self.smallest, after=())
 
     def shrink_sequence(self, problems: Problems) -> Problems:
         return shrink(problems, self._scope, partial(self._first_failing, fresh=True))
@@ -94,7 +96,7 @@ class Inquiry:
         fresh: bool = False,
         checked: bool = False,
     ) -> Problems | None:
-        trials = (Trial(each, self.symptom.variant, fresh) for each in candidates if not avoid(each[-1]))
+        trials = (Trial(each, self.symptom.variant, fresh=fresh) for each in candidates if not avoid(each[-1]))
         with closing(self._workers.run_each(trials)) as outcomes:
             for outcome in outcomes:
                 if outcome.passed:

@@ -7,7 +7,7 @@ from typing import Any
 
 from conformance.problem import Problem, Shape
 from conformance.problem.postops import POST_OPS
-from conformance.sources.strategies.traits import TRAITS, pad
+from conformance.sources.strategies.traits import KINDS, TRAITS, pad
 
 _TILES = (2, 4, 8, 16, 32, 64)
 _AXIS_NAMES = {"width": -1, "height": -2, "depth": -3}
@@ -35,16 +35,18 @@ def _has_post_op(kind: str, p: Problem) -> bool:
     return any(op.kind == kind for op in p.post_ops)
 
 
-NAMES: dict[str, Callable[[Problem], Hashable]] = {
+_NAMES: dict[str, Callable[[Problem], Hashable]] = {
     "direction": lambda p: p.direction,
     "signature": lambda p: str(p.signature),
     "rank": lambda p: p.rank,
+}
+_TENSOR_LAYOUTS: dict[str, Callable[[Problem], Hashable]] = {
     "x in": lambda p: p.layout.x,
     "w in": lambda p: p.layout.w,
     "y in": lambda p: p.layout.y,
-    "x of type": lambda p: str(p.signature.x),
 }
-NUMBERS: dict[str, Callable[[Problem], int]] = {
+NAMES = _NAMES | _TENSOR_LAYOUTS
+BASIC_NUMBERS: dict[str, Callable[[Problem], int]] = {
     "n": lambda p: p.n,
     "groups": lambda p: p.groups,
     "c per group": lambda p: p.c // p.groups,
@@ -57,6 +59,9 @@ NUMBERS: dict[str, Callable[[Problem], int]] = {
     "pad": lambda p: max(pad(p)),
     "size": lambda p: max(p.size),
     "out": lambda p: max(p.out),
+}
+NUMBERS: dict[str, Callable[[Problem], int]] = {
+    **BASIC_NUMBERS,
     **{f"{key} in {name}": partial(_on_axis, key, axis) for key in _PER_AXIS for name, axis in _AXIS_NAMES.items()},
     "input pixels": lambda p: math.prod(p.size),
     "output pixels": lambda p: math.prod(p.out),
@@ -77,9 +82,14 @@ _TILED = (
     "output elements",
     "terms in a sum",
 )
-FLAGS: dict[str, Callable[[Problem], bool]] = {
+TILE_FLAGS = {f"{name} a multiple of {tile}": partial(_is_multiple, name, tile) for name in _TILED for tile in _TILES}
+_POST_OP_FLAGS = {f"the post-op {kind}": partial(_has_post_op, kind) for kind in POST_OPS}
+MEASURES: dict[str, Callable[[Problem], Any]] = {
+    **_NAMES,
+    **KINDS,
+    **_TENSOR_LAYOUTS,
+    **NUMBERS,
     **TRAITS,
-    **{f"the post-op {kind}": partial(_has_post_op, kind) for kind in POST_OPS},
-    **{f"{name} a multiple of {tile}": partial(_is_multiple, name, tile) for name in _TILED for tile in _TILES},
+    **_POST_OP_FLAGS,
+    **TILE_FLAGS,
 }
-MEASURES: dict[str, Callable[[Problem], Any]] = {**FLAGS, **NAMES, **NUMBERS}

@@ -80,10 +80,14 @@ def _other_steps(p: Problem, scope: Scope) -> Iterator[Changes]:
         yield with_axes(p, [*[None] * added, *range(p.rank)])
         yield with_axes(p, [*range(p.rank), *[None] * added])
     yield with_axes(p, reversed(range(p.rank)))
-    for grow in (lambda old: old + 1, lambda old: 2 * old, lambda old: (old // 16 + 1) * 16, lambda old: old + 64):
-        yield from ({key: grow(getattr(p, key) // p.groups) * p.groups} for key in "ck")
-        yield from (on_axes(p, ["size"], [axis], grow(p.size[axis])) for axis in range(p.rank))
-        yield {"n": grow(p.n)}
+    yield from ({key: c * p.groups} for key in "ck" for c in _larger(getattr(p, key) // p.groups))
+    yield from (on_axes(p, ["size"], [axis], size) for axis in range(p.rank) for size in _larger(p.size[axis]))
+    yield from ({"n": n} for n in _larger(p.n))
+
+
+def _larger(count: int) -> list[int]:
+    """The next, the next whole tiles, and one well past them."""
+    return [count + 1, *((count // tile + 1) * tile for tile in (8, 16, 64)), count + 64]
 
 
 def _feature_steps(p: Problem, scope: Scope) -> Iterator[Changes]:

@@ -1,7 +1,7 @@
 """Shrinks a failing problem, or a failing sequence of them."""
 
 from collections.abc import Callable, Iterable, Iterator
-from itertools import combinations, count
+from itertools import combinations
 
 from conformance.fuzz.edits import Changes, edited, with_axes
 from conformance.fuzz.simpler import complexity, moves
@@ -13,25 +13,21 @@ FirstFailing = Callable[[Iterable[Problems]], Problems | None]
 
 
 def shrink(start: Problems, scope: Scope, first_failing: FirstFailing) -> Problems:
-    """Makes each move for as long as it helps, and sweeps over them all until none does."""
+    """Takes each step for as long as it helps, and goes round the steps until none does."""
     best, tried = start, {start}
 
-    def is_worth_trying(candidate: Problems) -> bool:
-        is_worth = candidate not in tried and _size(candidate, scope) < _size(best, scope)
-        tried.update([candidate] if is_worth else [])
-        return is_worth
+    def untried(candidates: Iterable[Problems]) -> Iterator[Problems]:
+        return (each for each in candidates if each not in tried and _size(each, scope) < _size(best, scope))
 
-    while True:
-        before = best
-        for index in count():
-            while index < len(steps := _steps(best, scope)):
-                if not (smaller := first_failing(filter(is_worth_trying, steps[index]))):
-                    break
-                best = smaller
-            else:
-                break
-        if best == before:
-            return best
+    index = in_vain = 0
+    while in_vain < len(steps := _steps(best, scope)):
+        candidates = list(dict.fromkeys(untried(steps[index % len(steps)])))
+        if smaller := first_failing(candidates):
+            best, in_vain = smaller, 0
+        else:
+            tried.update(candidates)
+            index, in_vain = index + 1, in_vain + 1
+    return best
 
 
 def _size(problems: Problems, scope: Scope) -> tuple[object, ...]:

@@ -12,7 +12,7 @@ from conformance.runner.result import Result
 
 # The share of a bug's passes that its region may take in to hold a failure: one that shrinks into the region, and one
 # that only ends up near it. Few bugs fill their regions exactly.
-_TOLERANCE_WITHIN = 1 / 3
+_TOLERANCE_WITHIN = 1 / 4
 _TOLERANCE_NEARBY = 1 / 10
 _REPLAYS = 3  # of a process's whole past, for each symptom
 
@@ -33,7 +33,8 @@ class Triage:
         """Counts the failure if, without another run, it can be put down to a known bug."""
         p, alike = outcome.ran[-1], self._alike(Symptom.of(result))
         keys = differences(outcome.ran[-2], p) if len(outcome.ran) > 1 else None
-        return _credit(bug for bug in alike if bug.covers(p) or (keys and keys == bug.stale_keys))
+        covering = (bug for bug in alike if bug.region and bug.covers(p) and bug.region.add_failures([p], tolerance=1))
+        return _credit(covering) or _credit(bug for bug in alike if keys and keys == bug.stale_keys)
 
     def investigate(self, outcome: Outcome, result: Result) -> None:
         inquiry = Inquiry(self._workers, self._scope, result)
@@ -51,15 +52,18 @@ class Triage:
 
     def _classify(self, inquiry: Inquiry, outcome: Outcome) -> None:
         p, alike = outcome.ran[-1], self._alike(inquiry.symptom)
-        contract = inquiry.smallest.findings[0].contract
-        if inquiry.is_confirmed and _credit(bug for bug in alike if bug.takes_in(p, contract)):
+        if inquiry.is_confirmed and _credit(bug for bug in alike if bug.region and bug.region.add_failures([p])):
+            return
+        erratic = [bug for bug in alike if not bug.region]
+        if erratic and not inquiry.is_steady(p) and len(outcome.ran) == 1:
+            _credit(erratic)
             return
         alone = inquiry.recurs(p)
         if not alone:
             self._of_sequence(inquiry, outcome)
         elif len(alone) == 1 and inquiry.is_steady(p):
             self._of_problem(inquiry, p)
-        elif not _credit(bug for bug in alike if not bug.region):
+        elif not _credit(erratic):
             inquiry.shrink_flaky(p)
             self.bugs.append(Bug(inquiry.smallest, remark="fails on some runs only"))
 

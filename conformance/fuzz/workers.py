@@ -32,6 +32,7 @@ class Trial:
 
     problems: Problems
     variant: str | None = None  # None for all
+    allow: tuple[str, ...] = ()  # contracts, besides the user's
     fresh: bool = False  # whether the process must be new
     patient: bool = False  # whether the time limit is long enough to prove a hang
 
@@ -77,8 +78,8 @@ class _Worker:
 
     def _evaluate(self, p: Problem, trial: Trial) -> list[Result]:
         variants = self._settings.variants if trial.variant is None else (trial.variant,)
-        timeout = self._patience.limit(p, trial.patient)
-        self.runner.settings = replace(self._settings, variants=variants, timeout=timeout, confirm=False)
+        allow, timeout = self._settings.allow + trial.allow, self._patience.limit(p, trial.patient)
+        self.runner.settings = replace(self._settings, variants=variants, allow=allow, timeout=timeout, confirm=False)
         results = self.runner.evaluate(self._engine, p)
         self._patience.learn(p, results)
         return results

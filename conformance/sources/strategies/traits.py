@@ -27,8 +27,7 @@ def _differs(values: Shape) -> bool:
 
 _BESIDE_A_TILE = frozenset(tile + step for tile in TILES[1:] for step in (-1, 1))
 
-# A comparison of two per-axis values holds if it does on some axis.
-TRAITS: dict[str, Callable[[Problem], bool]] = {
+KINDS: dict[str, Callable[[Problem], bool]] = {
     "channels first": lambda p: all(name.endswith("nchw") for name in p.layout),
     "channels last": lambda p: all(name.endswith("nhwc") for name in p.layout),
     "mixed layouts": lambda p: len({name.removeprefix("g") for name in p.layout}) > 1,
@@ -49,6 +48,9 @@ TRAITS: dict[str, Callable[[Problem], bool]] = {
     "an offset pointer": lambda p: any(p.offsets),
     "post-ops": lambda p: bool(p.post_ops),
     "a linked graph": lambda p: p.link is not None,
+}
+# A comparison of two per-axis values holds if it does on some axis.
+_RELATIONS: dict[str, Callable[[Problem], bool]] = {
     "unequal sizes": lambda p: _differs(p.size),
     "unequal filter sides": lambda p: _differs(p.filter),
     "unequal strides": lambda p: _differs(p.stride),
@@ -71,6 +73,7 @@ TRAITS: dict[str, Callable[[Problem], bool]] = {
     "pixels one off a tile": lambda p: p.out[-1] in _BESIDE_A_TILE or math.prod(p.out) in _BESIDE_A_TILE,
     "an axis of 65,535 or more": lambda p: max(p.n, p.c, p.k, *p.size) >= LAUNCH_LIMITS[0],
 }
+TRAITS = KINDS | _RELATIONS
 
 
 def traits_of(p: Problem) -> list[str]:
