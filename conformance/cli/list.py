@@ -1,16 +1,15 @@
 """Expands sources without running them, and prints each problem as an id, a matrix's entry or a vendor's line."""
 
 import argparse
-import json
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from conformance import sources
-from conformance.cli.options import SELECTING, add_options
+from conformance.cli.options import SELECTING, add_options, listing_from
 from conformance.errors import InputError
 from conformance.problem import Problem
-from conformance.sources.record import record
+from conformance.sources.record import json_line
 from conformance.sources.source import is_file
 
 
@@ -27,11 +26,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    listing = sources.load(
-        arguments.sources, batch=arguments.batch, select=arguments.select, override=getattr(arguments, "set", None)
-    )
+    listing = listing_from(arguments.sources, arguments)
     if arguments.json == Path("-"):
-        lines: Iterable[str] = map(_json_line, listing)
+        lines: Iterable[str] = map(json_line, listing)
     else:
         _refuse_overwriting(arguments.json, arguments.sources)
         lines = _lines(_recorded(listing, arguments.json) if arguments.json else iter(listing), arguments.format)
@@ -46,16 +43,12 @@ def _refuse_overwriting(path: Path | None, words: list[str]) -> None:
         raise InputError(f"--json {path} would overwrite a source")
 
 
-def _json_line(problem: Problem) -> str:
-    return json.dumps(record(problem))
-
-
 def _recorded(problems: Iterable[Problem], path: Path) -> Iterator[Problem]:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("w", encoding="utf-8") as file:
             for problem in problems:
-                file.write(_json_line(problem) + "\n")
+                file.write(json_line(problem) + "\n")
                 yield problem
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}") from None

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from conformance.errors import InputError, unknown
-from conformance.problem import DIRECTIONS, Problem
+from conformance.problem import Problem
 from conformance.resources import MATRICES
 from conformance.sources.formats.benchdnn.descriptor import is_descriptor
 from conformance.sources.formats.hipdnn import read_graphs
@@ -50,7 +50,7 @@ def _open(word: str) -> Source:
     if len(word.split()) > 1 or is_descriptor(word) or word.startswith("--"):
         if not Path(word).suffix.lower().endswith((*SUFFIXES, ".txt", ".log", ".json", ".onnx")) or " -" in word:
             return _read(word.replace("\r", ""), "pasted text")
-    elif ID.fullmatch(word.strip()) or (word.partition("-")[0] in DIRECTIONS and word.count("-") > 2):
+    elif ID.fullmatch(word.strip()):
         return [Problem.parse(word)]
     raise _no_source(word)
 

@@ -1,46 +1,61 @@
-"""A problem as plain data, for `conformance list --json`."""
+"""A problem as a line of JSON, for `conformance list --json`."""
 
+import json
 from functools import lru_cache
 from typing import Any
 
-from conformance.problem import Problem, Shape, Tensor
+from conformance.problem import Layout, Link, PostOp, Problem, Shape, Signature, Tensor
 from conformance.problem.types import FP32
 
-
-def record(p: Problem) -> dict[str, Any]:
-    """A tensor whose groups lie outermost has only grouped strides, so its `strides` are None."""
-    layouts = (p.x_strides or p.layout.x, p.w_strides or p.layout.w, p.y_strides or p.layout.y)
-    x, w, y = (_strides(p.shape(role), layout, p.groups, role) for role, layout in zip("xwy", layouts, strict=True))
-    return {
-        "id": p.id,
-        "name": p.name,
-        "direction": p.direction,
-        "signature": [type.name for type in p.signature],
-        "layout": p.layout,
-        "n": p.n,
-        "c": p.c,
-        "k": p.k,
-        "groups": p.groups,
-        "size": p.size,
-        "filter": p.filter,
-        "stride": p.stride,
-        "dilation": p.dilation,
-        "pad_before": p.pad_before,
-        "pad_after": p.pad_after,
-        "out": p.out,
-        "strides": {"x": x[0], "w": w[0], "y": y[0]},
-        "grouped_strides": {"x": x[1], "w": w[1], "y": y[1]},
-        "offsets": dict(zip("xwy", p.offsets, strict=True)),
-        "features": sorted(p.features),
-        "transposed": p.transposed,
-        "output_pad": p.output_pad,
-        "flipped": p.flipped,
-        "post_ops": [str(op) for op in p.post_ops],
-        "graph": "fused" if p.link is None else str(p.link),
-    }
+# Neighbours in a matrix share most of their fields, so each group of them is encoded once.
+_shared = lru_cache(4096)
 
 
-@lru_cache(1024)  # neighbours in a matrix share most of their tensors
-def _strides(shape: Shape, layout: str | Shape, groups: int, role: str) -> tuple[Shape | None, Shape]:
-    tensor = Tensor.of(FP32, shape, layout, groups, group_axis=int(role != "w"))
-    return tensor.strides if tensor.has_strides else None, tensor.grouped_strides
+def json_line(p: Problem) -> str:
+    """A tensor whose groups lie outermost has only grouped strides, so its `strides` are null."""
+    x = _strides(p.shape("x"), p.x_strides or p.layout.x, p.groups, 1)
+    w = _strides(p.shape("w"), p.w_strides or p.layout.w, p.groups, 0)
+    y = _strides(p.shape("y"), p.y_strides or p.layout.y, p.groups, 1)
+    members = (
+        f'"id": "{p.id}"',
+        _kind(p.name, p.direction, p.signature, p.layout),
+        f'"n": {p.n}, "c": {p.c}, "k": {p.k}, "groups": {p.groups}',
+        _window(p.size, p.filter, p.stride, p.dilation, p.pad_before, p.pad_after, p.out, p.output_pad),
+        f'"strides": {{"x": {x[0]}, "w": {w[0]}, "y": {y[0]}}}',
+        f'"grouped_strides": {{"x": {x[1]}, "w": {w[1]}, "y": {y[1]}}}',
+        _features(p.features, p.offsets, p.post_ops, p.link),
+    )
+    return "{" + ", ".join(members) + "}"
+
+
+def _members(**fields: Any) -> str:
+    return json.dumps(fields)[1:-1]
+
+
+@_shared
+def _kind(name: str, direction: str, signature: Signature, layout: Layout) -> str:
+    return _members(name=name, direction=direction, signature=[type.name for type in signature], layout=layout)
+
+
+@_shared
+def _window(*shapes: Shape) -> str:
+    names = ("size", "filter", "stride", "dilation", "pad_before", "pad_after", "out", "output_pad")
+    return _members(**dict(zip(names, shapes, strict=True)))
+
+
+@_shared
+def _strides(shape: Shape, layout: str | Shape, groups: int, group_axis: int) -> tuple[str, str]:
+    tensor = Tensor.of(FP32, shape, layout, groups, group_axis)
+    return str(list(tensor.strides)) if tensor.has_strides else "null", str(list(tensor.grouped_strides))
+
+
+@_shared
+def _features(features: frozenset[str], offsets: Shape, post_ops: tuple[PostOp, ...], link: Link | None) -> str:
+    return _members(
+        features=sorted(features),
+        transposed="transposed" in features,
+        flipped="flipped" in features,
+        offsets=dict(zip("xwy", offsets, strict=True)),
+        post_ops=[str(op) for op in post_ops],
+        graph="fused" if link is None else str(link),
+    )

@@ -121,17 +121,17 @@ def read(words: Sequence[str], is_logged: bool = False) -> Iterator[Problem | st
 
 
 def _flags(words: Sequence[str]) -> dict[str, str]:
-    """The last of a repeated flag counts. Prose may follow the line, but no number or flag may hide in it."""
+    """The last of a repeated flag counts. Prose may follow the line, but no flag may hide in it."""
     flags, rest = {}, iter(words)
     for word in rest:
         if not word.startswith("-"):
-            if word.isdigit() or any(later in FLAGS for later in rest):
+            if not word[0].isalpha() or any(later in FLAGS for later in rest):
                 raise InputError(f"expected a flag, not {word!r}")
             break
         flag, equals, value = word.partition("=")
         if (name := FLAGS.get(flag.lower() if flag.startswith("--") else flag)) is None:
             raise unknown("MIOpenDriver flag", flag, (f"--{name}" for name in _LETTERS))
-        flags[name] = value if equals else next(rest, "")
+        flags[name] = value if equals else next(rest, "").rstrip(".:")
         if not flags[name] or flags[name] in FLAGS:
             raise InputError(f"{flag} has no value")
     return flags

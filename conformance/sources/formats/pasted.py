@@ -7,7 +7,7 @@ from itertools import takewhile
 from conformance.sources.formats import ck, miopen
 from conformance.sources.formats.benchdnn import case, session
 from conformance.sources.formats.benchdnn.descriptor import is_descriptor
-from conformance.sources.formats.text import program_name
+from conformance.sources.formats.lines import program_name
 
 _PREFIX = re.compile(r"[A-Z_][A-Z0-9_]*=.*|\$|env|sudo|time|nice|srun|rocprof\w*|MIOpen\S*|Command|\[LogCmd\w*\]")
 

@@ -3,34 +3,28 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache, partial
-from itertools import takewhile
 from pathlib import Path
 
 from conformance.problem import Problem
 from conformance.sources.formats import ck, miopen
 from conformance.sources.formats.benchdnn import case, session
 from conformance.sources.formats.benchdnn.descriptor import is_descriptor
+from conformance.sources.formats.lines import commands, logical_lines, miopen_start, program_name
 from conformance.sources.formats.statement import Imported, Reading, Statement
 from conformance.sources.source import MOST_BYTES, Place, is_file, read_file
 
 DEEPEST_INCLUDE = 32
 MOST_INCLUDES = 5_000
 
-ID = re.compile(r"\w+-[\w.]+-[\w.]+-n[0-9]+c[0-9]+k[0-9]+[\w.+-]*", re.IGNORECASE)
-_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
-_WORTH_READING = re.compile(r"conv|miopendriver|ckprofiler|benchdnn|--|[a-z][0-9]+_*[a-z]+[0-9]", re.IGNORECASE)
+ID = re.compile(r"(fwd|[dwb]grad)(-[\w.+]+){3,}|\w+-[\w.]+-[\w.]+-n[0-9]+c[0-9]+k[0-9]+[\w.+-]*", re.IGNORECASE)
+_WORTH_READING = re.compile(r"conv|miopendriver|ckprofiler|benchdnn|--|-k |[a-z][0-9]+_*[a-z]+[0-9]", re.IGNORECASE)
 # What stands for a convolution in a format that is not read here.
 _UNREAD = re.compile(r"aten::\w*conv\w*|\bCBAInfer\w*|dnnl?_verbose(?=,.*convolution)", re.IGNORECASE)
-_PROGRAMS = {program.lower(): program for program in (miopen.PROGRAM, ck.PROGRAM, case.PROGRAM)}
 
 
 def read_text(text: str, origin: str, path: Path | None = None) -> Imported:
     reader = _Reader(path)
     return Imported.of(reader.statements(text, origin, session.Session(reader.include)), origin)
-
-
-def program_name(word: str) -> str | None:
-    return _PROGRAMS.get(re.split(r"[/\\]", word)[-1].lower().removesuffix(".exe"))
 
 
 class _Reader:
@@ -40,9 +34,9 @@ class _Reader:
         self.included_bytes = 0
 
     def statements(self, text: str, origin: str, batch: session.Session) -> Iterator[Statement]:
-        for number, line in _logical_lines(text):
+        for number, line in logical_lines(text):
             if _WORTH_READING.search(line):
-                for words in _commands(line):
+                for words in commands(line):
                     yield from self._command(words, Place(origin, number), batch)
 
     def _command(self, words: tuple[str, ...], place: Place, batch: session.Session) -> Iterator[Statement]:
@@ -70,57 +64,6 @@ class _Reader:
         self.open_files.pop()
 
 
-def _logical_lines(text: str) -> Iterator[tuple[int, str]]:
-    """Joins continued lines, and a driver line that has been wrapped without a backslash."""
-    start, pieces, is_continued, is_driver = 0, [], False, False
-    for number, line in enumerate(_COLOUR.sub("", text).split("\n"), 1):
-        first = next(iter(line.split(None, 1)), "")
-        if first.startswith(("#", "//")):
-            continue
-        is_wrapped = is_driver and (first in miopen.FLAGS or (first and pieces[-1].split()[-1] in miopen.FLAGS))
-        if not (is_continued or is_wrapped):
-            yield start, "".join(pieces)
-            start, pieces, is_driver = number, [], False
-        elif is_wrapped and not is_continued:
-            line = f" {line}"
-        elif pieces[-1].rstrip().endswith((",", "+", "_")) and not first.startswith("-") and not is_driver:
-            pieces[-1], line = pieces[-1].rstrip(), line.lstrip()  # a list in a batch file goes on
-        is_continued = line.rstrip().endswith(("\\", " ^", " `"))
-        if piece := line.rstrip()[:-1] if is_continued else line:
-            pieces.append(piece)
-        is_driver = is_driver or ("conv" in line.lower() and _miopen_start(_words(line)) is not None)
-    yield start, "".join(pieces)
-
-
-def _words(line: str) -> tuple[str, ...]:
-    """Without the quotes and escapes of a shell, of Markdown or of a list in code. An option keeps its commas."""
-    words = (word.replace("-\\", "-") for word in line.split())
-    bare = (word if word.startswith("--") and "=" in word else word.strip("\"'`,[]()\\") for word in words)
-    return tuple(word.rstrip("`") for word in bare if word)
-
-
-@lru_cache(4096)
-def _commands(line: str) -> list[tuple[str, ...]]:
-    """The commands of a line, without comments and redirections."""
-    parts = re.split(r"&&|\|\|?|;(?=\s|$)", re.split(r"\s#", line, maxsplit=1)[0])
-    commands = (_words(part.lstrip(">*$ \t")) for part in parts)
-    return [kept for words in commands if (kept := _before_redirection(words))]
-
-
-def _before_redirection(words: tuple[str, ...]) -> tuple[str, ...]:
-    start = next((index for index, word in enumerate(words) if program_name(word)), 0)
-    return words[:start] + tuple(takewhile(lambda word: not re.match("[12&]?>|&$", word), words[start:]))
-
-
-def _miopen_start(words: Sequence[str]) -> int | None:
-    for index, word in enumerate(words):
-        follows_program = index > 0 and program_name(words[index - 1]) == miopen.PROGRAM
-        has_flags = "".join(words[index + 1 : index + 2]).partition("=")[0] in miopen.FLAGS
-        if word.lower().startswith("conv") and (follows_program or (has_flags and miopen.is_verb(word))):
-            return index
-    return None
-
-
 def _benchdnn_start(words: Sequence[str]) -> int | None:
     for index, word in enumerate(words[:-1]):
         if (program_name(word) == case.PROGRAM or word == "__REPRO:") and words[index + 1].startswith("-"):
@@ -132,14 +75,14 @@ def _benchdnn_start(words: Sequence[str]) -> int | None:
 
 @lru_cache(4096)
 def _reader_of(words: tuple[str, ...]) -> Callable[[], Reading] | None:
-    if (start := _miopen_start(words)) is not None:
+    if (start := miopen_start(words)) is not None:
         is_logged = any(word.startswith(("LogCmd", "miopenConvolution")) for word in words[:start])
         return partial(_read_once, miopen.read, words[start:], is_logged)
     for index, word in enumerate(words[:-1]):
         is_profiled = index > 0 and program_name(words[index - 1]) == ck.PROGRAM and "conv" in word.lower()
         if is_profiled or (ck.is_verb(word) and words[index + 1].isdigit()):
             return partial(_read_once, ck.read, words[index:])
-    if ids := [word for word in words if ID.fullmatch(word)]:
+    if ids := [word.rstrip(".") for word in words if ID.fullmatch(word)]:
         return lambda: map(Problem.parse, ids)
     if unread := _UNREAD.search(" ".join(words)):
         return lambda: [f"left out: {unread[0]} lines are not supported"]

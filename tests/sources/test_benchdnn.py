@@ -1,0 +1,90 @@
+import pytest
+
+from tests.sources.reading import ids, notes, refusal
+
+SHAPE = "ic4oc6ih8kh3"
+TAIL = "n2c4k6-i8x8-f3x3"
+
+
+@pytest.mark.parametrize(
+    ("descriptor", "tail"),
+    [
+        ('mb1_g2ic4oc6_iw9kw3sw2dw1pw2n"a:b*4"', "n1c4k6g2-i9-f3-s2-d2-p2"),
+        ("ic4oc6ih8oh8kh4", "n2c4k6-i8x8-f4x4-p1x1-q2x2"),
+        ("ic4oc6ih8oh4kh1sh2", "n2c4k6-i8x8-f1x1-s2x2"),
+        ("ic4oc6id5kd3pd1", "n2c4k6-i5x5x5-f3x3x3-p1x1x1"),
+        ("ic4oc6ih8kh3ph1iw7kw2", "n2c4k6-i8x7-f3x2-p1x0"),
+        ("ic4oc6iw2kw3sw2", "n2c4k6-i2-f3-s2-q1"),
+    ],
+)
+def test_descriptors(descriptor, tail):
+    assert ids(descriptor) == [f"fwd-fp32-nchw-{tail}-post.bias"]
+
+
+@pytest.mark.parametrize(
+    ("options", "wanted"),
+    [
+        ("--dir=bwd_d --dt=f32:bf16:bf16 --stag=axb", [f"dgrad-fp32.bf16.bf16.fp32-nhwc-{TAIL}"]),
+        ("--dir=BWD_WB --attr-fpmath=tf32", [f"wgrad-tf32-nchw-{TAIL}", f"bgrad-tf32-nchw-{TAIL}"]),
+        ("--dir=FWD_I --cfg=u8s8s32 --attr-scales=wei:per_oc", [f"fwd-uint8.int8.int32.int32-nchw-{TAIL}-post.scale"]),
+        ("--dir=FWD_D --wtag=hwio --dtag=acdb", [f"fwd-fp32-nhwc-{TAIL}-ws1x6x72x24"]),
+        ("--dir=FWD_D --strides=400x100x10x1::", [f"fwd-fp32-nchw-{TAIL}-xs400x100x10x1"]),
+        (
+            "--attr-post-ops=sum:0.5+relu:0.25+add:f16:per_oc+logistic",
+            [f"fwd-fp32-nchw-{TAIL}-post.bias+sum_0.5+leaky_relu_0.25+add_c_fp16+sigmoid"],
+        ),
+    ],
+)
+def test_options(options, wanted):
+    line = f"./benchdnn --conv --engine=gpu -v1 {options} {SHAPE}"
+    assert ids(line) == ids(*line.split()) == ids(f"0:FAILED (errors:3) __REPRO: --conv {options} {SHAPE}") == wanted
+
+
+def test_batch_files(save):
+    save(f"{SHAPE}nkept # {SHAPE}mb9\nic1oc1iw1kw1nother\n--mb=3", "shapes")
+    text = f"--dir=FWD_D --dt=f32, \\\n   f16\n--match=kept --batch=shapes\n--dt=bf16 {SHAPE}nkept\n--reset {SHAPE}"
+    assert ids(save(text, "test")) == [
+        f"fwd-fp32-nchw-{TAIL}",
+        f"fwd-fp16-nchw-{TAIL}",
+        "fwd-bf16-nchw-n3c4k6-i8x8-f3x3",
+        f"fwd-fp32-nchw-{TAIL}-post.bias",
+    ]
+
+
+def test_options_do_not_stick_across_commands(save):
+    file = save(f"benchdnn --conv --dt=f16 {SHAPE}\nbenchdnn --conv {SHAPE}", "script.sh")
+    assert [id.split("-")[1] for id in ids(file)] == ["fp16", "fp32"]
+
+
+@pytest.mark.parametrize(
+    ("words", "reason"),
+    [
+        (f"--attr-zero-points=src:common:1 {SHAPE}", "--attr-zero-points is not supported"),
+        (f"--attr-post-ops=linear:2:1 {SHAPE}", "the post-op linear:2:1"),
+        (f"--attr-fpmath=bf16 {SHAPE}", "--attr-fpmath=bf16"),
+        (f"--stag=aBx16b {SHAPE}", "blocked format"),
+        (f"--attr-new=1 {SHAPE}", "--attr-new is not known"),
+        (f"--deconv {SHAPE}", "not --deconv"),
+        ("ic4oc6ih8oh2kh3ph0", "negative padding"),
+        ("ic4oc6ih8", "needs kh"),
+        ("ic4oc6ih8kh3zz", "from 'zz' on"),
+    ],
+)
+def test_what_is_not_supported_is_reported(words, reason, save):
+    report = notes(save(f"{SHAPE}\n{words}", "shapes"))
+    assert report.startswith("shapes:2: left out") and reason in report
+
+
+def test_bad_includes_are_refused(save):
+    save("--batch=a", "b")
+    assert "b:1: --batch: the includes loop: a -> b -> a" in refusal(save("--batch=b", "a"))
+    assert "no file 'gone'" in refusal(save("--batch=gone", "c"))
+    for level in range(9):
+        save(f"--batch=level{level + 1}\n" * 9, f"level{level}")
+    save("", "level9")
+    assert "the includes pass the limits" in refusal("level0")
+
+
+def test_a_product_past_the_limit_is_refused():
+    many = ",".join(["1"] * 101)
+    assert "limit of 1,000,000" in refusal(f"--mb={many} --dt={many} --stag={many} {SHAPE}")

@@ -1,0 +1,48 @@
+import pytest
+
+from conformance import sources
+from tests.sources.reading import ids, notes, refusal
+
+ID = "fwd-fp32-nchw-n1c4k6-i8x8-f3x3"
+
+
+@pytest.mark.parametrize(
+    ("select", "wanted"),
+    [
+        ("direction=fwd type=bf16 macs<1e4", lambda p: p.id.startswith("fwd-bf16") and p.plain.multiply_adds < 1e4),
+        ("direction = dgrad, wgrad,layout=NDHWC", lambda p: p.direction != "fwd" and p.layout.x == "nhwc"),
+        (
+            "signature=half/float rank!=2",
+            lambda p: p.signature[:3].count(p.output.type) == 1 and p.rank != 2 and "fp16" in p.id,
+        ),
+        ("groups=depthwise", lambda p: "depthwise" in p.name),
+        ("size>=8 filter=3x2", lambda p: p.name == "unequal-axes"),
+        ("name=1d* feature=none elements<1k", lambda p: p.rank == 1),
+    ],
+)
+def test_selecting(select, wanted):
+    assert ids("smoke", select=select) == [p.id for p in sources.load(["smoke"]) if wanted(p)] != []
+
+
+@pytest.mark.parametrize(
+    ("select", "message"),
+    [("directon=fwd", "did you mean 'direction'"), ("fwd", "a term looks like"), ("macs<lots", "expected a number")],
+)
+def test_bad_selectors(select, message):
+    assert message in refusal("smoke", select=select)
+
+
+def test_a_batch_merges_problems_that_differed_in_it():
+    assert ids(ID, ID.replace("n1", "n2"), batch=5) == [ID.replace("n1", "n5")]
+
+
+def test_a_batch_that_does_not_fit_the_strides_is_reported():
+    assert "with n=2, x_strides" in notes(f"{ID}-xs1x64x8x1", batch=2)
+
+
+def test_overrides():
+    assert ids(f"{ID}-post.bias-linked", override="post_ops=none direction=fwd,wgrad") == [
+        ID,
+        ID.replace("fwd", "wgrad"),
+    ]
+    assert "unknown layout" in refusal(ID, override="layout=hwio")
