@@ -8,7 +8,7 @@ filter: 3
 pad: 1
 problems:
   - {name: bytes-2^31-image, signature: fp32, n: 1, c: 2060, k: 2, size: 511x514, stride: 2}
-  - {name: bytes-2^31-batch, signature: fp32, n: 9, c: 2, k: 4100, size: 127x130, filter: 1x3, pad: 0x1}
+  - {name: bytes-2^31-batch, signature: fp32, n: 8, c: 2, k: 4100, size: 127x130, filter: 1x3, pad: 0x1}
   - {name: bytes-2^32-image, signature: fp32, n: 1, c: 2, k: 4100, size: 511x514, filter: 1, pad: 0}
   - {name: bytes-2^32-batch, signature: fp32, n: 17, c: 4100, k: 2, size: 127x130, stride: 3}
 

@@ -7,51 +7,67 @@
 
 constexpr int DIGITS = 4;
 
-// A position in a tensor, or a move from one to another.
+// A position in a tensor, or a move from one to another. Its spatial coordinates are signed bit fields of `at`,
+// so that one addition moves them all. The lowest field is 1 for a row, column or depth that is past the end.
 template <class Index>
-struct alignas(16) Place {
-    Index offset, at[3];
+struct alignas(2 * sizeof(Index)) Place {
+    static constexpr int WORDS = sizeof(Index) == 4 ? 1 : 3;
+    Index offset, at[WORDS];
 
-    __device__ __forceinline__ Place shifted(Index by) const { return {offset + by, {at[0], at[1], at[2]}}; }
-};
-
-template <class Index>
-__device__ __forceinline__ Place<Index> operator+(const Place<Index>& p, const Place<Index>& q) {
-    return {p.offset + q.offset, {p.at[0] + q.at[0], p.at[1] + q.at[1], p.at[2] + q.at[2]}};
-}
-
-// One index of a matrix: a number of mixed radix, each digit of which makes its own move.
-template <class Index>
-struct Walk {
-    Place<Index> origin, move[DIGITS];
-    Index radix[DIGITS];
-
-    // From `end` on, a place that lies outside the tensor whatever is added to it.
-    __device__ __forceinline__ Place<Index> locate(Index index, Index end) const {
-        if (index >= end) return {0, {Index(1) << (8 * sizeof(Index) - 2), 0, 0}};
-        Place<Index> place = origin;
+    __device__ __forceinline__ Place moved(const Place& move, Index times = 1) const {
+        Place place{offset + times * move.offset, {}};
 #pragma unroll
-        for (int i = 0; i < DIGITS; ++i) {
-            const Index rest = index < radix[i] ? 0 : index / radix[i];
-            const Index digit = index - rest * radix[i];
-            place.offset += digit * move[i].offset;
-#pragma unroll
-            for (int axis = 0; axis < 3; ++axis) place.at[axis] += digit * move[i].at[axis];
-            index = rest;
-        }
+        for (int i = 0; i < WORDS; ++i) place.at[i] = at[i] + times * move.at[i];
+        return place;
+    }
+
+    __device__ __forceinline__ Place shifted(Index elements) const {
+        Place place = *this;
+        place.offset += elements;
         return place;
     }
 };
 
+// An index moves through two of the matrices: a row through a and out, a column through b and out,
+// and the depth through a and b.
+template <class Index>
+struct Places {
+    Place<Index> first, second;
+};
+
+// One index: a number of mixed radix, each digit of which makes its own moves.
+template <class Index>
+struct Walk {
+    Places<Index> origin, move[DIGITS];
+    Index radix[DIGITS - 1], count;
+
+    __device__ __forceinline__ Places<Index> locate(Index index, Index end) const {
+        if (index >= end) return {{0, {1}}, {0, {1}}};
+        Places<Index> places = origin;
+#pragma unroll
+        for (int i = 0; i < DIGITS; ++i) {
+            Index rest = 0;
+            if (i < DIGITS - 1 && index >= radix[i]) rest = index / radix[i];
+            const Index digit = i < DIGITS - 1 ? index - rest * radix[i] : index;
+            places = {places.first.moved(move[i].first, digit), places.second.moved(move[i].second, digit)};
+            index = rest;
+        }
+        return places;
+    }
+
+    __device__ __forceinline__ Places<Index> locate(Index index) const { return locate(index, count); }
+};
+
 template <class Index>
 struct Matrix {
-    Walk<Index> line;    // the rows of a and out, the columns of b
-    Walk<Index> across;  // the depth of a and b, the columns of out
-    Index extent[3];
-    Index group_stride;
+    Index group_stride, last[Place<Index>::WORDS], signs[Place<Index>::WORDS];
 
+    // Neither a coordinate nor its distance from the last one is negative.
     __device__ __forceinline__ bool holds(const Place<Index>& place) const {
-        return (place.at[0] < extent[0]) & (place.at[1] < extent[1]) & (place.at[2] < extent[2]);
+        Index negative = 0;
+#pragma unroll
+        for (int i = 0; i < Place<Index>::WORDS; ++i) negative |= (place.at[i] | (last[i] - place.at[i])) & signs[i];
+        return negative == 0;
     }
 
     // Zero outside the tensor.
@@ -63,8 +79,9 @@ struct Matrix {
 
 template <class Index>
 struct Contraction {
+    Walk<Index> rows, columns, depth;
     Matrix<Index> a, b, out;
-    Index groups, rows, columns, depth;
+    Index groups;
 };
 
 // The depth is cut into parts. Each has its own plane of sums, followed by one of squares if those are wanted.

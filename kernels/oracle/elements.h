@@ -1,6 +1,7 @@
-// The element types, as bits. The oracle converts them itself, with no help from the types that engines use.
+// The element types, as bits.
 #pragma once
 
+#include <hip/hip_bf16.h>
 #include <hip/hip_fp16.h>
 
 using u8 = unsigned char;
@@ -74,18 +75,13 @@ __device__ __forceinline__ double decode(int type, u64 bits) {
     }
 }
 
-__device__ __forceinline__ u32 encode_bf16(float value) {
-    const u32 bits = __float_as_uint(value);
-    return value != value ? 0x7fc0 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
-}
-
 // As NumPy converts: to nearest even, through fp32 for the narrower floats. Integers are cut toward zero.
 __device__ __forceinline__ u64 encode(int type, double value) {
     switch (type) {
         case FP64: return __double_as_longlong(value);
         case FP32: return __float_as_uint(float(value));
-        case FP16: return __half_as_ushort(__float2half(float(value)));
-        case BF16: return encode_bf16(float(value));
+        case FP16: return value != value ? 0x7e00 : __half_as_ushort(__float2half(float(value)));
+        case BF16: return value != value ? 0x7fc0 : __bfloat16_as_ushort(__float2bfloat16(float(value)));
         case INT32: return u32(int(value));
         case INT8:
         case UINT8: return u8(int(value));

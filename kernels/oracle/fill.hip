@@ -1,4 +1,5 @@
 // Gives a tensor the values of a Fill (conformance/oracle/fills.py), or checks that it still has them.
+#include "hash.h"
 #include "sweep.h"
 
 // In the order of PATTERNS.
@@ -17,19 +18,13 @@ struct Coordinates {
     u64 positions;
 };
 
-__device__ __forceinline__ u64 hashed(u64 key, u64 index) {
-    u64 h = index * 0x9E3779B97F4A7C15ull + key;
-    h = (h ^ h >> 30) * 0xBF58476D1CE4E5B9ull;
-    h = (h ^ h >> 27) * 0x94D049BB133111EBull;
-    return h ^ h >> 31;
-}
-
 // The fill's values along one thread's run. PLAIN is for a random fill that keeps everything and plants nothing.
 template <bool PLAIN>
 struct Values {
     const Fill& fill;
     Line index, j, free, position, pixel_sum;
     u64 positions;
+    Line counter{index.first * HASH_INCREMENT + fill.key, index.step * HASH_INCREMENT};
 
     __device__ __forceinline__ Values(const Fill& fill, const Coordinates& c, const Run& run)
         : fill(fill), index(run.line(c.index)), j(run.line(c.j)), free(run.line(c.free)),
@@ -40,7 +35,7 @@ struct Values {
     }
 
     __device__ __forceinline__ double random(u32 i) const {
-        const u64 h = hashed(fill.key, index[i]);
+        const u64 h = mixed(counter[i]);
         return with_sign(floor(double(i64(h >> 11)) * fill.scaled_count) * fill.step + fill.low, h);
     }
 
@@ -74,6 +69,7 @@ __global__ void write_fill(u64 first_block, const Sweep sweep, const Array array
     const Run run(sweep, thread_number(first_block));
     const Values<PLAIN> values(fill, coordinates, run);
     const Line offset = run.line(array.offset);
+#pragma unroll 4
     for (u32 i = 0; i < run.length; ++i) store_bits(type, array.data, offset[i], encode(type, values[i]));
 }
 

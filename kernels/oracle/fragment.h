@@ -38,37 +38,58 @@ struct Atom {
 struct Atom {
     static constexpr int LANES = 32, ROWS = 16, COLUMNS = 8;
     using Vector = double[4];
-    struct Left { double value[2]; };
 
     static __device__ __forceinline__ int row(int lane, int i) { return lane / 4 + i / 2 * 8; }
     static __device__ __forceinline__ int column(int lane, int i) { return lane % 4 * 2 + i % 2; }
 
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
-    static constexpr int STEPS = 4;
-    struct Right { double value[1]; };
+    static constexpr int DEPTHS = 2;  // of each lane, in one instruction
+    static constexpr int STEPS = 4 / DEPTHS;
+    struct Left { double value[2 * DEPTHS]; };
+    struct Right { double value[DEPTHS]; };
 
-    static __device__ __forceinline__ Right right(const double* tile, int lane, int step) {
-        return {{tile[lane / 4 * PITCH + lane % 4 * 4 + step]}};
-    }
     static __device__ __forceinline__ Left left(const double* tile, int lane, int step) {
-        return {{right(tile, lane, step).value[0], right(tile + 8 * PITCH, lane, step).value[0]}};
+        Left a;
+#pragma unroll
+        for (int i = 0; i < 2 * DEPTHS; ++i) a.value[i] = right(tile + i % 2 * 8 * PITCH, lane, step).value[i / 2];
+        return a;
     }
+    static __device__ __forceinline__ Right right(const double* tile, int lane, int step) {
+        Right b;
+#pragma unroll
+        for (int i = 0; i < DEPTHS; ++i) b.value[i] = tile[lane / 4 * PITCH + lane % 4 * 4 + step * DEPTHS + i];
+        return b;
+    }
+    template <int D = DEPTHS>
     static __device__ __forceinline__ void add_product(Vector& sum, const Left& a, const Right& b) {
 #if __CUDA_ARCH__ >= 900
+        if constexpr (D == 1)
         asm("mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
             : "+d"(sum[0]), "+d"(sum[1]), "+d"(sum[2]), "+d"(sum[3])
             : "d"(a.value[0]), "d"(a.value[1]), "d"(b.value[0]));
+        else if constexpr (D == 2)
+        asm("mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64"
+            " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+            : "+d"(sum[0]), "+d"(sum[1]), "+d"(sum[2]), "+d"(sum[3])
+            : "d"(a.value[0]), "d"(a.value[1]), "d"(a.value[2]), "d"(a.value[3]), "d"(b.value[0]), "d"(b.value[1]));
+        else
+        asm("mma.sync.aligned.m16n8k16.row.col.f64.f64.f64.f64"
+            " {%0, %1, %2, %3}, {%4, %5, %6, %7, %8, %9, %10, %11}, {%12, %13, %14, %15}, {%0, %1, %2, %3};"
+            : "+d"(sum[0]), "+d"(sum[1]), "+d"(sum[2]), "+d"(sum[3])
+            : "d"(a.value[0]), "d"(a.value[1]), "d"(a.value[2]), "d"(a.value[3]), "d"(a.value[4]), "d"(a.value[5]),
+              "d"(a.value[6]), "d"(a.value[7]), "d"(b.value[0]), "d"(b.value[1]), "d"(b.value[2]), "d"(b.value[3]));
 #else
 #pragma unroll
-        for (int half = 0; half < 2; ++half)
+        for (int i = 0; i < 2 * DEPTHS; ++i)
             asm("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0, %1}, {%2}, {%3}, {%0, %1};"
-                : "+d"(sum[2 * half]), "+d"(sum[2 * half + 1])
-                : "d"(a.value[half]), "d"(b.value[0]));
+                : "+d"(sum[i % 2 * 2]), "+d"(sum[i % 2 * 2 + 1])
+                : "d"(a.value[i]), "d"(b.value[i / 2]));
 #endif
     }
 #else
     static constexpr int STEPS = TILE_DEPTH;
-    struct Right { double value[2]; };
+    struct Left { double value[2]; };
+    using Right = Left;
 
     static __device__ __forceinline__ Left left(const double* tile, int lane, int step) {
         return {{tile[row(lane, 0) * PITCH + step], tile[row(lane, 2) * PITCH + step]}};

@@ -26,8 +26,8 @@ struct Summary {
 };
 
 struct Screen {
-    Array output, source;
     const double* squares;  // laid out as the source, or null
+    Array source, output;
     Linear index;
     Format format;
     Bound bound;

@@ -19,23 +19,29 @@ struct Carrier {
         const Place<Index> own = *(along_depth ? depths + depth : lines + line);
         const Place<Index>* others = along_depth ? lines + line : depths + depth;
 #pragma unroll
-        for (int i = 0; i < COUNT; ++i) {
-            const Place<Index> other = others[i];
-            bits[i] = matrix.load(data, own + other);
-        }
+        for (int i = 0; i < COUNT; ++i) bits[i] = matrix.load(data, own.moved(others[i]));
     }
 
     __device__ __forceinline__ void deliver(double* tile) const {
 #pragma unroll
-        for (int i = 0; i < COUNT; ++i) tile[line * PITCH + depth + i * (along_depth ? PITCH : 1)] = decode(TYPE, bits[i]);
+        for (int i = 0; i < COUNT; ++i)
+            tile[line * PITCH + depth + i * (along_depth ? PITCH : 1)] = decode(TYPE, bits[i]);
     }
 };
 
-template <class Index>
-__device__ __forceinline__ void tabulate(Place<Index>* table, u32 count, const Walk<Index>& walk, Index first,
-                                         Index end, Index shift = 0) {
-    if (threadIdx.x < count) table[threadIdx.x] = walk.locate(first + threadIdx.x, end).shifted(shift);
-}
+// The places of LENGTH values of an index, in shared memory.
+template <class Index, int LENGTH>
+struct Table {
+    alignas(16) Place<Index> first[LENGTH], second[LENGTH];
+
+    __device__ __forceinline__ void write(const Walk<Index>& walk, Index begin, Index end, Index first_offset = 0,
+                                          Index second_offset = 0) {
+        if (threadIdx.x >= LENGTH) return;
+        const Places<Index> places = walk.locate(begin + threadIdx.x, end);
+        first[threadIdx.x] = places.first.shifted(first_offset);
+        second[threadIdx.x] = places.second.shifted(second_offset);
+    }
+};
 
 // One block for each tile of each group and each part of the depth.
 template <int A, int B, class Index, bool SQUARES, int ROWS, int COLUMNS, int THREADS, int TEAM_COLUMNS, int RESIDENT>
@@ -44,13 +50,19 @@ contract_tiles(u64 first_block, const Contraction<Index> c, const BitsOf<A>* a, 
                int a_along_depth, int b_along_depth) {
     constexpr int TEAMS_ACROSS = COLUMNS / TEAM_COLUMNS, TEAM_ROWS = ROWS * TEAMS_ACROSS * Atom::LANES / THREADS;
     __shared__ double a_tile[ROWS * PITCH], b_tile[COLUMNS * PITCH];
-    __shared__ Place<Index> rows[ROWS], columns[COLUMNS], a_depths[THREADS], b_depths[THREADS];
+    __shared__ Table<Index, ROWS> rows;
+    __shared__ Table<Index, COLUMNS> columns;
+    __shared__ Table<Index, THREADS> depths;
 
     Index part = first_block + blockIdx.x;
-    const Index first_column = take_digit(part, tiles_of<Index>(c.columns, COLUMNS)) * COLUMNS;
+    const Index first_column = take_digit(part, tiles_of<Index>(c.columns.count, COLUMNS)) * COLUMNS;
     const Index group = take_digit(part, c.groups);
-    const Index first_row = take_digit(part, tiles_of<Index>(c.rows, ROWS)) * ROWS;
-    const Index begin = sums.begin(part, c.depth), end = sums.begin(part + 1, c.depth);
+    const Index first_row = take_digit(part, tiles_of<Index>(c.rows.count, ROWS)) * ROWS;
+    const Index begin = sums.begin(part, c.depth.count), end = sums.begin(part + 1, c.depth.count);
+    rows.write(c.rows, first_row, c.rows.count, group * c.a.group_stride, group * c.out.group_stride);
+    columns.write(c.columns, first_column, c.columns.count, group * c.b.group_stride);
+    depths.write(c.depth, begin, end);
+    __syncthreads();
 
     const int lane = threadIdx.x % Atom::LANES, team = threadIdx.x / Atom::LANES;
     const int team_row = team / TEAMS_ACROSS * TEAM_ROWS, team_column = team % TEAMS_ACROSS * TEAM_COLUMNS;
@@ -58,43 +70,29 @@ contract_tiles(u64 first_block, const Contraction<Index> c, const BitsOf<A>* a, 
     Carrier<A, Index, ROWS, THREADS> a_carrier{a_along_depth != 0};
     Carrier<B, Index, COLUMNS, THREADS> b_carrier{b_along_depth != 0};
 
-    const auto tabulate_depths = [&](Index first) {
-        tabulate(a_depths, THREADS, c.a.across, first, end);
-        tabulate(b_depths, THREADS, c.b.across, first, end);
-    };
-    const auto fetch = [&](u32 entry) {
-        a_carrier.fetch(c.a, a, rows, a_depths + entry);
-        b_carrier.fetch(c.b, b, columns, b_depths + entry);
-    };
-
-    tabulate(rows, ROWS, c.a.line, first_row, c.rows, group * c.a.group_stride);
-    tabulate(columns, COLUMNS, c.b.line, first_column, c.columns, group * c.b.group_stride);
-    tabulate_depths(begin);
-    __syncthreads();
-    if (begin < end) fetch(0);
+    a_carrier.fetch(c.a, a, rows.first, depths.first);
+    b_carrier.fetch(c.b, b, columns.first, depths.second);
     for (Index next = begin + TILE_DEPTH; next - TILE_DEPTH < end; next += TILE_DEPTH) {
         const u32 entry = (next - begin) % THREADS;
         a_carrier.deliver(a_tile);
         b_carrier.deliver(b_tile);
-        if (entry == 0) tabulate_depths(next);
+        if (entry == 0) depths.write(c.depth, next, end);
         __syncthreads();
-        fetch(entry);
+        a_carrier.fetch(c.a, a, rows.first, depths.first + entry);
+        b_carrier.fetch(c.b, b, columns.first, depths.second + entry);
         fragment.add_products(a_tile + team_row * PITCH, b_tile + team_column * PITCH, lane);
         __syncthreads();
     }
 
-    tabulate(rows, ROWS, c.out.line, first_row, c.rows, group * c.out.group_stride);
-    tabulate(columns, COLUMNS, c.out.across, first_column, c.columns);
-    __syncthreads();
 #pragma unroll
     for (int i = 0; i < fragment.DOWN; ++i)
 #pragma unroll
         for (int j = 0; j < fragment.ACROSS; ++j)
 #pragma unroll
             for (int k = 0; k < 4; ++k) {
-                const Place<Index> row = rows[team_row + i * Atom::ROWS + Atom::row(lane, k)];
-                const Place<Index> column = columns[team_column + j * Atom::COLUMNS + Atom::column(lane, k)];
-                const Place<Index> place = row + column;
+                const int row = team_row + i * Atom::ROWS + Atom::row(lane, k);
+                const int column = team_column + j * Atom::COLUMNS + Atom::column(lane, k);
+                const Place<Index> place = rows.second[row].moved(columns.second[column]);
                 if (c.out.holds(place))
                     sums.store<SQUARES>(part, place.offset, fragment.sum[i][j][k], fragment.squares[i][j][k]);
             }

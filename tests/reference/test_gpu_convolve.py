@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 
 from conformance.oracle.convolve import convolve
-from conformance.oracle.gpu import reference, schedule
-from conformance.oracle.gpu.contraction import Contraction
+from conformance.oracle.gpu import packing, reference, schedule
 from conformance.oracle.gpu.kernels import Launcher
 from conformance.problem import Problem
 from tests.reference.buffers import Buffers
@@ -74,8 +73,8 @@ def test_each_tile_shape(multiplier, monkeypatch, squares, tiles):
 
 @pytest.mark.parametrize("small", [0, 1 << 30])
 def test_64_bit_indices(device, monkeypatch, small):
-    monkeypatch.setattr(Contraction, "fits_32_bits", lambda _: False)
-    monkeypatch.setattr(schedule, "_SMALL", small)
+    monkeypatch.setattr(packing, "_fits_32_bits", lambda *_: False)
+    monkeypatch.setattr(schedule, "SMALL", small)
     monkeypatch.setattr(schedule, "TILES", {False: schedule.TILES[False][:1]})
     for problem in random_problems(15, seed=5, channels=(5, 7)):
         assert_same(device, problem)

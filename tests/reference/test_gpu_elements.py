@@ -101,6 +101,15 @@ def test_one_changed_byte_is_seen_wherever_it_is(device, backend, buffers):
         device.write(address, before)
 
 
+def test_a_change_to_a_large_input_is_seen_wherever_it_is(device, backend, buffers):
+    tensor = Tensor.of(FP32, (1, 3, 350_001), "nchw", offset=1)
+    placed = buffers.place(tensor, FILLS[0])
+    for index in (0, 1, 4095 * 2, 777_777, tensor.elements - 1):
+        backend.fill(placed.buffer, placed.fill)
+        device.fill(placed.buffer.ptr + 4 * index, 1, 1)
+        assert backend.check([placed]) == [Damage(0, 0, 1, index)]
+
+
 def test_damage_is_counted_for_each_of_many_buffers(device, backend, buffers):
     placed = [buffers.place(TENSORS[0]) for _ in range(20)]
     for count, one in enumerate(placed):

@@ -9,11 +9,14 @@ from conformance.devices.protocol import Device
 from conformance.oracle.backend import Damage, Placed, Screen, Screening, Sum
 from conformance.oracle.fills import Fill
 from conformance.oracle.gpu.cache import Kept, SumCache
+from conformance.oracle.gpu.contraction import View
 from conformance.oracle.gpu.damage import find_damage
+from conformance.oracle.gpu.digests import Digests
 from conformance.oracle.gpu.filling import write_fill
 from conformance.oracle.gpu.kernels import Launcher
 from conformance.oracle.gpu.memory import Block, Mailbox
-from conformance.oracle.gpu.reference import Reference, output_of, slices
+from conformance.oracle.gpu.reference import Reference, slices
+from conformance.oracle.gpu.schedule import SMALL
 from conformance.oracle.gpu.screening import Source, merge, screen_box
 from conformance.oracle.gpu.sharing import Tenant
 from conformance.problem import PlainConv, Problem
@@ -28,6 +31,7 @@ class GpuBackend:
     def __init__(self, device: Device) -> None:
         self._launcher = Launcher(device)
         self._mailbox = Mailbox(device)
+        self._digests = Digests(self._launcher)
         self._reference = Reference(self._launcher)
         self._arena, self._slice = Block(device, "its buffers"), Block(device)
         self._cache = SumCache(device)
@@ -47,9 +51,10 @@ class GpuBackend:
 
     def fill(self, buffer: DeviceBuffer, fill: Fill) -> None:
         write_fill(self._launcher, buffer, fill)
+        self._digests.record(buffer, fill)
 
     def check(self, placed: Sequence[Placed]) -> list[Damage]:
-        return find_damage(self._launcher, self._mailbox, placed)
+        return find_damage(self._launcher, self._mailbox, self._digests, placed)
 
     def screen(self, screen: Screen) -> Screening:
         sources = self._sums(screen, screen.source) if isinstance(screen.source, Sum) else [_stored(screen.source)]
@@ -57,7 +62,8 @@ class GpuBackend:
 
     def _sums(self, screen: Screen, wanted: Sum) -> Iterator[Source]:
         """Each slice, which lasts until the next is asked for."""
-        conv, squares = wanted.conv, screen.bound.relative != 0
+        conv = wanted.conv
+        squares = screen.bound.relative != 0 or conv.multiply_adds < SMALL  # where they cost less than a second plan
         pointers = {name: buffer.ptr for name, buffer in screen.buffers.items()}
         finite = all(math.isfinite(fill.planted[1]) for fill in wanted.fills.values() if fill.planted)
         self._cache.turn_to(_geometry(conv))
@@ -70,13 +76,12 @@ class GpuBackend:
                 self._reference.convolve(conv, pointers, box, kept.ptr, squares, finite)
                 if cached:
                     self._cache.keep(key, kept, nbytes)
-            axes = _output_axes(conv)
-            start, shape, strides = (tuple(values[axis] for axis in axes) for values in kept.box)
-            yield Source(start, shape, kept.ptr, FP64, strides, kept.ptr + plane if squares else 0)
+            view = kept.box if conv.x_name else _as_bias(kept.box)
+            yield Source(view, kept.ptr, FP64, kept.ptr + plane if screen.bound.relative else 0)
 
     def close(self) -> None:
         self._cache.resize(0)
-        for owner in (self._arena, self._slice, self._mailbox):
+        for owner in (self._arena, self._slice, self._mailbox, self._digests):
             owner.free()
         self._reference.close()
 
@@ -85,15 +90,11 @@ def _geometry(conv: PlainConv) -> tuple[object, ...]:
     return conv.direction, conv.x.grouped_shape, conv.w.grouped_shape, conv.y.grouped_shape
 
 
-def _output_axes(conv: PlainConv) -> Sequence[int]:
-    """The bias gradient has its channels where a filter has its inputs."""
-    axes = range(len(output_of(conv).grouped_shape))
-    return axes if conv.x_name else (0, 2, 1, *axes[3:])
+def _as_bias(box: View) -> View:
+    """The bias gradient is summed as a filter, but has its channels on the next axis."""
+    return View(*((group, c, k, *pixels) for group, k, c, *pixels in box))
 
 
 def _stored(buffer: DeviceBuffer) -> Source:
-    tensor = buffer.tensor
-    assert tensor is not None
-    return Source(
-        (0,) * len(tensor.grouped_shape), tensor.grouped_shape, buffer.ptr, tensor.type, tensor.grouped_strides
-    )
+    assert buffer.tensor is not None
+    return Source(View.of(buffer.tensor), buffer.ptr, buffer.tensor.type)

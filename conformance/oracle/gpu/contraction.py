@@ -1,24 +1,21 @@
 """A convolution as matrix products:  out[row, column] = sum over depth of a[row, depth] * b[column, depth].
 
 Rows, columns and depth are numbers of mixed radix, and each digit moves through two of the tensors x, w and y.
-An element that falls outside its tensor reads as zero, or is not written. kernels/oracle/contraction.h is the other half.
+An element that falls outside its tensor reads as zero, or is not written.
 """
 
 import itertools
 import math
-import struct
+import operator
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from conformance.problem.layout import Shape
-from conformance.problem.plain import PlainConv
+from conformance.problem import PlainConv, Shape, Tensor
 
 Place = tuple[int, int, int, int]  # an offset in elements, and three spatial coordinates
 
 OPERAND_ROLES = {"fwd": "xw", "dgrad": "yw", "wgrad": "xy"}
 OUTPUT_ROLE = {"fwd": "y", "dgrad": "x", "wgrad": "w"}
-_DIGITS = 4
-_NOWHERE: Place = (0, 0, 0, 0)
 
 
 class View(NamedTuple):
@@ -28,17 +25,21 @@ class View(NamedTuple):
     shape: Shape
     strides: Shape
 
+    @staticmethod
+    def of(tensor: Tensor) -> "View":
+        return View((0,) * len(tensor.grouped_shape), tensor.grouped_shape, tensor.grouped_strides)
+
     def move(self, axis: int, steps: int = 1) -> Place:
         return (steps * self.strides[axis], steps * (axis == 3), steps * (axis == 4), steps * (axis == 5))
 
     def place(self, index: Sequence[int]) -> Place:
-        inside = [at - start for at, start in zip(index, self.start, strict=True)]
+        inside = list(map(operator.sub, index, self.start))
         first, second, third, *_ = *inside[3:], 0, 0
-        return (sum(at * stride for at, stride in zip(inside, self.strides, strict=True)), first, second, third)
+        return (sum(map(operator.mul, inside, self.strides)), first, second, third)
 
     @property
     def span(self) -> int:
-        return 1 + sum((size - 1) * stride for size, stride in zip(self.shape, self.strides, strict=True))
+        return 1 + sum(map(operator.mul, self.shape, self.strides)) - sum(self.strides)
 
 
 class Digit(NamedTuple):
@@ -63,51 +64,22 @@ class Contraction(NamedTuple):
     def groups(self) -> int:
         return self.views[self.out].shape[0]
 
-    def _matrices(self) -> tuple[tuple[str, Sequence[Digit], Sequence[Digit]], ...]:
-        rows, columns, depth = self.row_digits, self.column_digits, self.depth_digits
-        return (self.a, rows, depth), (self.b, columns, depth), (self.out, rows, columns)
-
-    def fits_32_bits(self) -> bool:
-        """Offsets may fill the word. Coordinates leave room for the mark of a place past the end."""
-        for role, *indices in self._matrices():
-            reach = sum(digit.radix * max(map(abs, digit.moves[role][1:])) for digit in itertools.chain(*indices))
-            reach += max(*map(abs, self.origins[role][1:]), *self.views[role].shape[3:])
-            if reach >= 2**29 or self.views[role].span > 2**32:
-                return False
-        return max(self.groups, self.rows, self.columns, self.depth) < 2**31
-
-    def pack(self, bits: int) -> bytes:
-        """As `Contraction<Index>`, for an Index of so many bits."""
-        words: list[int] = []
-        for role, line, across in self._matrices():
-            view = self.views[role]
-            words += [*_walk(self.origins[role], line, role), *_walk(_NOWHERE, across, role)]
-            words += [*(*view.shape[3:], 1, 1)[:3], view.strides[0]]
-        words += [self.groups, self.rows, self.columns, self.depth]
-        mask = (1 << bits) - 1
-        return struct.pack(f"{len(words)}{'I' if bits == 32 else 'Q'}", *[word & mask for word in words])
-
-
-def _walk(origin: Place, digits: Sequence[Digit], role: str) -> list[int]:
-    spare = _DIGITS - len(digits)
-    moves = [word for digit in digits for word in digit.moves[role]]
-    return [*origin, *moves, *_NOWHERE * spare, *(digit.radix for digit in digits), *[1] * spare]
-
 
 def _contraction(
     direction: str, views: Mapping[str, View], first: Mapping[str, Shape], *indices: Sequence[Digit]
 ) -> Contraction:
-    """Makes the longer side the rows, and orders each index's digits as they lie in memory."""
+    """The longer side becomes the rows."""
     (a, b), out = OPERAND_ROLES[direction], OUTPUT_ROLE[direction]
     rows, columns, depth = indices
     if _count(columns) > _count(rows):
         a, b, rows, columns = b, a, columns, rows
-    ordered = [
-        sorted((digit for digit in digits if digit.radix != 1), key=lambda digit: abs(digit.moves[role][0]))
-        for digits, role in ((rows, a), (columns, b), (depth, a))
-    ]
     origins = {role: views[role].place(first[role]) for role in "xwy"}
-    return Contraction(a, b, out, views, origins, *ordered, _count(rows), _count(columns), _count(depth))  # type: ignore[call-arg, arg-type]
+    ordered = _as_in_memory(rows, a), _as_in_memory(columns, b), _as_in_memory(depth, a)
+    return Contraction(a, b, out, views, origins, *ordered, _count(rows), _count(columns), _count(depth))
+
+
+def _as_in_memory(digits: Sequence[Digit], role: str) -> list[Digit]:
+    return sorted([digit for digit in digits if digit.radix != 1], key=lambda digit: abs(digit.moves[role][0]))
 
 
 def _count(digits: Sequence[Digit]) -> int:
@@ -184,8 +156,7 @@ def _data_gradient(conv: PlainConv, views: Mapping[str, View], phases: Sequence[
     columns = [Digit(x.shape[2], {"w": w.move(2), "x": x.move(2)})]
     depth = [Digit(conv.k, {"y": y.move(2), "w": w.move(1)})]
     group, n, c = x.start[:3]
-    first = {"x": (group, n, c), "w": (group, 0, c), "y": (group, n, 0)}
-    origins: dict[str, Shape] = dict(first)
+    origins: dict[str, Shape] = {"x": (group, n, c), "w": (group, 0, c), "y": (group, n, 0)}
     for axis, (window, phase) in enumerate(zip(windows(conv), phases, strict=True), 3):
         taps, stride, dilation, pad = window
         low, high = sorted((phase[0] * dilation - pad, phase[-1] * dilation - pad))

@@ -1,9 +1,11 @@
 """Checks guard bands, gaps and inputs, with one read from the device for all buffers."""
 
+import itertools
 import struct
 from collections.abc import Sequence
 
 from conformance.oracle.backend import Damage, Placed
+from conformance.oracle.gpu.digests import Digests
 from conformance.oracle.gpu.filling import check_fill
 from conformance.oracle.gpu.kernels import Launcher, blocks_for, words
 from conformance.oracle.gpu.memory import Mailbox
@@ -19,15 +21,15 @@ _ALL_BITS = 2**64 - 1
 Band = tuple[int, int, int, int]  # start, stop, sentinel, and the tally's address
 
 
-def find_damage(launcher: Launcher, mailbox: Mailbox, placed: Sequence[Placed]) -> list[Damage]:
+def find_damage(launcher: Launcher, mailbox: Mailbox, digests: Digests, placed: Sequence[Placed]) -> list[Damage]:
     bands: list[Band] = []
-    first_tally = mailbox.open()
+    unchanged, first_tally = digests.vouch_for(placed), mailbox.open()
     for number, (buffer, start, stop, sentinel, fill) in enumerate(placed):
         tally, end = first_tally + number * _TALLIES.size, buffer.ptr + buffer.nbytes
         bands += [(start, buffer.ptr, sentinel, tally), (end, stop, sentinel, tally)]
         if buffer.tensor and buffer.nbytes > buffer.tensor.elements * buffer.tensor.type.nbytes:
             _check_gaps(launcher, (buffer.ptr, end, sentinel, tally), buffer.tensor)
-        if fill:
+        if fill and not unchanged[number]:
             check_fill(launcher, buffer, fill, tally + _CHANGED)
     for first in range(0, len(bands), _MOST_BANDS):
         _check_bands(launcher, bands[first : first + _MOST_BANDS])
@@ -39,8 +41,8 @@ def find_damage(launcher: Launcher, mailbox: Mailbox, placed: Sequence[Placed]) 
 
 
 def _check_bands(launcher: Launcher, bands: Sequence[Band]) -> None:
-    threads_each = max(stop - start for start, stop, _, _ in bands) // _BYTES_PER_THREAD + 2
-    table = words(threads_each, *(word for band in bands for word in band), *[0] * 4 * (_MOST_BANDS - len(bands)))
+    threads_each = max([stop - start for start, stop, _, _ in bands]) // _BYTES_PER_THREAD + 2
+    table = words(threads_each, *itertools.chain(*bands), *[0] * 4 * (_MOST_BANDS - len(bands)))
     launcher.launch("guards.hip", "check_bands", blocks_for(threads_each * len(bands)), [table, words(len(bands))])
 
 

@@ -7,8 +7,8 @@ from functools import lru_cache
 from conformance.devices.buffer import DeviceBuffer
 from conformance.oracle.fills import PATTERNS, Fill
 from conformance.oracle.gpu.kernels import Launcher, type_argument, words
-from conformance.oracle.gpu.sweep import c_strides, sweep_of
-from conformance.problem import Shape
+from conformance.oracle.gpu.sweep import Sweep, c_strides
+from conformance.problem import ElementType, Shape
 
 _NO_INDEX = 2**64 - 1
 
@@ -25,17 +25,23 @@ def check_fill(launcher: Launcher, buffer: DeviceBuffer, fill: Fill, tally: int)
 def _launch(launcher: Launcher, kernel: str, buffer: DeviceBuffer, fill: Fill, *rest: bytes) -> None:
     tensor = buffer.tensor
     assert tensor is not None
-    shape, strides = tensor.grouped_shape, tensor.grouped_strides
-    sweep = sweep_of(shape, strides)
-    type = type_argument(tensor.type, sweep.elements)
-    plain = type >= 0 and fill.pattern == "random" and not fill.keep and not fill.planted
-    array = sweep.array(buffer.ptr, tensor.type, strides)
-    arguments = [sweep.packed, array, _coordinates(shape, strides, fill.summed_axis), _pack(fill), *rest]
-    launcher.launch("fill.hip", f"{kernel}<{type}, {str(plain).lower()}>", sweep.blocks, arguments)
+    sweep, type, geometry = _target(
+        buffer.ptr, tensor.type, tensor.grouped_shape, tensor.grouped_strides, fill.summed_axis
+    )
+    plain = "true" if type >= 0 and fill.pattern == "random" and not fill.keep and not fill.planted else "false"
+    launcher.launch("fill.hip", f"{kernel}<{type}, {plain}>", sweep.blocks, [*geometry, _pack(fill), *rest])
 
 
 @lru_cache(maxsize=64)
-def _coordinates(shape: Shape, strides: Shape, summed_axis: int) -> bytes:
+def _target(
+    ptr: int, type: ElementType, shape: Shape, strides: Shape, summed_axis: int
+) -> tuple[Sweep, int, list[bytes]]:
+    sweep = Sweep(shape, strides)
+    geometry = [sweep.packed, sweep.array(ptr, type, strides), _coordinates(sweep, shape, summed_axis)]
+    return sweep, type_argument(type, sweep.elements), geometry
+
+
+def _coordinates(sweep: Sweep, shape: Shape, summed_axis: int) -> bytes:
     pixel_steps, pixels = c_strides(shape[3:]), math.prod(shape[3:])
     summed, other = (summed_axis == 1, summed_axis == 2), shape[3 - summed_axis]
     no_pixels = (0,) * len(pixel_steps)
@@ -43,7 +49,7 @@ def _coordinates(shape: Shape, strides: Shape, summed_axis: int) -> bytes:
     free = (other, *reversed(summed), *no_pixels)
     position = (0, *(pixels * is_summed for is_summed in summed), *pixel_steps)
     pixel_sum = (0, 0, 0, *(1,) * len(pixel_steps))
-    linears = map(sweep_of(shape, strides).linear, (c_strides(shape), j, free, position, pixel_sum))
+    linears = map(sweep.linear, (c_strides(shape), j, free, position, pixel_sum))
     return b"".join(linears) + words(shape[summed_axis] * pixels)
 
 

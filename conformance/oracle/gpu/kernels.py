@@ -1,6 +1,6 @@
 """The oracle's own kernels: finding, compiling and launching them."""
 
-import struct
+from array import array
 from collections.abc import Sequence
 from functools import cache
 
@@ -18,7 +18,7 @@ _UNFUSED = ("fill.hip", "screen.hip")
 
 
 def words(*values: int) -> bytes:
-    return struct.pack(f"{len(values)}Q", *values)
+    return array("Q", values).tobytes()
 
 
 def type_argument(type: ElementType, elements: int) -> int:
@@ -35,15 +35,15 @@ def program(file: str, name: str) -> Program:
 class Launcher:
     def __init__(self, device: Device) -> None:
         self.device = device
-        self._kernels: dict[tuple[str, str], Kernel] = {}
+        self._kernels: dict[str, Kernel] = {}
 
     def launch(self, file: str, name: str, blocks: int, arguments: Sequence[bytes], threads: int = THREADS) -> None:
         """Every kernel takes the number of the launch's first block, and then `arguments`."""
-        if (file, name) not in self._kernels:
-            self._kernels[file, name] = self.device.compile(program(file, name))
+        if (kernel := self._kernels.get(name)) is None:
+            kernel = self._kernels[name] = self.device.compile(program(file, name))
         for first in range(0, blocks, _MOST_BLOCKS):
             grid = (min(blocks - first, _MOST_BLOCKS), 1, 1)
-            self.device.launch(self._kernels[file, name], grid, (threads, 1, 1), 0, [words(first), *arguments])
+            self.device.launch(kernel, grid, (threads, 1, 1), 0, [words(first), *arguments])
 
 
 def blocks_for(threads: int) -> int:

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from conformance.oracle.gpu import schedule
 from conformance.oracle.gpu.contraction import OUTPUT_ROLE, Contraction, View, by_phase, leaves_gaps, whole, windows
 from conformance.oracle.gpu.kernels import TYPE_CODES, Launcher, blocks_for, words
 from conformance.oracle.gpu.memory import Block
+from conformance.oracle.gpu.packing import pack
 from conformance.problem import PlainConv, Shape, Tensor
 
 _PARTS_BYTES = 128 << 20
@@ -42,31 +43,33 @@ def output_of(conv: PlainConv) -> Tensor:
     return tensor
 
 
-def slices(conv: PlainConv, most_elements: int) -> Iterator[View]:
-    """Boxes that cover the output, each packed in the output's own order. Channels are the last to be cut."""
+def slices(conv: PlainConv, most_elements: int) -> Sequence[View]:
+    """Boxes that cover the output, each packed in the output's own order."""
     tensor = output_of(conv)
-    shape, cuts = tensor.grouped_shape, {}
-    for axis in (2, *reversed(range(3, len(shape))), 0, 1):
+    return _slices(tensor.grouped_shape, tensor.grouped_strides, most_elements)
+
+
+@lru_cache(maxsize=16)
+def _slices(shape: Shape, strides: Shape, most_elements: int) -> Sequence[View]:
+    cuts = {}
+    for axis in (2, *reversed(range(3, len(shape))), 0, 1):  # channels are the last to be cut
         step = -(-shape[axis] // -(-shape[axis] // max(1, most_elements)))
         cuts[axis] = [(start, min(step, shape[axis] - start)) for start in range(0, shape[axis], step)]
         most_elements //= shape[axis]
-    for box in itertools.product(*(cuts[axis] for axis in range(len(shape)))):
-        start, extents = zip(*box, strict=True)
-        yield View(start, extents, _packed_like(extents, tensor.grouped_strides))
+    boxes = (zip(*box, strict=True) for box in itertools.product(*(cuts[axis] for axis in range(len(shape)))))
+    return [View(start, extents, _packed_like(extents, strides)) for start, extents in boxes]
 
 
 def _packed_like(shape: Shape, strides: Shape) -> Shape:
-    order = sorted(range(len(shape)), key=strides.__getitem__)
-    return tuple(math.prod(shape[faster] for faster in order[: order.index(axis)]) for axis in range(len(shape)))
+    packed, step = list(shape), 1
+    for axis in sorted(range(len(shape)), key=strides.__getitem__):
+        packed[axis], step = step, step * shape[axis]
+    return tuple(packed)
 
 
 @lru_cache(maxsize=64)
 def plan(conv: PlainConv, box: View, squares: bool, finite: bool, units: int, parts_bytes: int) -> Plan:
-    views = {}
-    for role in "xwy":
-        tensor: Tensor = getattr(conv, role)
-        views[role] = View((0,) * len(tensor.grouped_shape), tensor.grouped_shape, tensor.grouped_strides)
-    views[OUTPUT_ROLE[conv.direction]] = box
+    views = {"x": View.of(conv.x), "w": View.of(conv.w), "y": View.of(conv.y), OUTPUT_ROLE[conv.direction]: box}
     most_parts = parts_bytes // (math.prod(box.shape) * 8 * (1 + squares))
     phases = math.prod(len(window.phases) for window in windows(conv)) if conv.direction == "dgrad" else 1
     choices = []
@@ -83,11 +86,10 @@ def plan(conv: PlainConv, box: View, squares: bool, finite: bool, units: int, pa
 
 def _step(conv: PlainConv, c: Contraction, shaping: schedule.Shaping, cuts: int, squares: bool) -> Step:
     file, name, shape = shaping.kernel()
-    narrow = c.fits_32_bits()
+    index_bits, packed = pack(c)
     types = (TYPE_CODES[getattr(conv, role).type.name] for role in (c.a, c.b))
-    template = ", ".join(map(str, (*types, "u32" if narrow else "u64", str(squares).lower(), *shape)))
-    blocks, packed = shaping.blocks(c) * cuts, c.pack(32 if narrow else 64)
-    part_depth = schedule.part_depth(c, cuts)
+    template = ", ".join(map(str, (*types, f"u{index_bits}", str(squares).lower(), *shape)))
+    blocks, part_depth = shaping.blocks(c) * cuts, schedule.part_depth(c, cuts)
     return Step(
         file, f"{name}<{template}>", blocks, shaping.threads, (c.a, c.b), packed, part_depth, shaping.arguments(c)
     )

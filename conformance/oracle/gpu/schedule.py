@@ -12,7 +12,8 @@ TILE_DEPTH = 16
 LAUNCH_COST = 1 << 20
 _STORE_COST = 4  # for each partial sum that is written and read again, shared among all units
 STRIP_THREADS = 256
-_SMALL = 1 << 22  # multiply-adds below which one kernel serves all shapes, so that few need compiling
+_FAR = 16  # elements
+SMALL = 1 << 22  # multiply-adds below which one kernel serves all shapes, so that few need compiling
 
 
 class Tiles(NamedTuple):
@@ -67,7 +68,7 @@ class Strips(NamedTuple):
         return cuts * self._count("depth")
 
     def cost(self, c: Contraction, cuts: int, units: int) -> float:
-        resident = 2
+        resident = 4 if self.columns == 1 else 2
         turns = -(-self.blocks(c) * cuts // (units * resident))
         depth = c.depth / self.parts(cuts) * self.group_turns + 16
         return turns * resident * depth * STRIP_THREADS * 16 * (self.rows + self.columns)
@@ -86,26 +87,19 @@ class Strips(NamedTuple):
 Shaping = Tiles | Strips
 
 TILES = {
-    False: (
-        Tiles(128, 64, 128, 32, 2),
-        Tiles(64, 64, 128, 32, 3),
-        Tiles(128, 32, 128, 32, 3),
-        Tiles(128, 16, 128, 16, 4),
-    ),
+    False: (Tiles(64, 64, 128, 32, 3), Tiles(128, 32, 128, 32, 3), Tiles(128, 16, 128, 16, 4)),
     True: (Tiles(64, 64, 128, 32, 2), Tiles(128, 32, 128, 32, 2), Tiles(128, 16, 128, 16, 3)),
 }
-STRIP_SHAPES = {1: (5, 1), 4: (4, 4)}
+STRIP_SHAPES = {1: (9, 1), 4: (4, 4)}
 
 
 def _gap(digits: Sequence[Digit], role: str) -> float:
-    """The mean distance in memory between neighbours along an index, over its first few values."""
-    offsets = [0]
-    for digit in digits:
-        if len(offsets) < 8:
-            offsets = [
-                offset + step * digit.moves[role][0] for step in range(min(digit.radix, 8)) for offset in offsets
-            ]
-    return len({offset // 16 for offset in offsets[:8]}) / len(offsets[:8])
+    """The mean distance in memory between neighbours along an index. Beyond a point, all are equally far."""
+    if not digits:
+        return _FAR
+    radix, step = digits[0].radix, digits[0].moves[role][0]
+    carry = digits[1].moves[role][0] - (radix - 1) * step if digits[1:] else _FAR
+    return ((radix - 1) * min(abs(step), _FAR) + min(abs(carry), _FAR)) / radix
 
 
 def _bits(count: int) -> int:
@@ -115,7 +109,7 @@ def _bits(count: int) -> int:
 def _strips(c: Contraction, rows: int, columns: int, most_parts: int) -> Strips:
     """Lanes go first to the index along which `a` lies closest, then to those that share work."""
     long = c.depth > 64 * c.rows
-    group_gap = min(1.0, c.views[c.a].strides[0] / 16) if c.groups > 1 else math.inf
+    group_gap = min(c.views[c.a].strides[0], _FAR) if c.groups > 1 else math.inf
     other, other_gap = ("depth", _gap(c.depth_digits, c.a)) if long else ("rows", _gap(c.row_digits, c.a))
     depth_bits = min(c.depth // 16, most_parts).bit_length() - 1 if c.depth >= 128 else 0
     most = {"groups": _bits(c.groups), "rows": _bits(-(-c.rows // rows)), "depth": depth_bits}
@@ -134,7 +128,7 @@ def _strips(c: Contraction, rows: int, columns: int, most_parts: int) -> Strips:
 
 def _shapings(c: Contraction, squares: bool, most_parts: int) -> Sequence[Shaping]:
     """Those worth weighing."""
-    if c.columns <= 4 or c.groups * c.rows * c.columns * c.depth < _SMALL:
+    if c.columns <= 4 or c.groups * c.rows * c.columns * c.depth < SMALL:
         return [_strips(c, *STRIP_SHAPES[1 if c.columns == 1 else 4], most_parts)]
     return TILES[squares]
 
@@ -155,8 +149,9 @@ def choose(contractions: Sequence[Contraction], squares: bool, most_parts: int, 
     counts = {1}
     for c, shapings in options[:1]:
         for shaping in shapings:
-            most = min(c.depth // (4 * TILE_DEPTH), most_parts) // shaping.parts(1)
-            counts |= {max(1, min(most, units * share // shaping.blocks(c))) for share in (2, 3, 4, 6, 8, 12)}
+            if (most := min(c.depth // (4 * TILE_DEPTH), most_parts) // shaping.parts(1)) > 1:
+                blocks = shaping.blocks(c)
+                counts |= {max(1, min(most, units * share // blocks)) for share in (2, 3, 4, 6, 8, 12)}
 
     def weigh(cuts: int) -> Choice:
         jobs = [(c, min(shapings, key=lambda shaping: shaping.cost(c, cuts, units))) for c, shapings in options]

@@ -2,15 +2,17 @@
 
 import struct
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from conformance.findings import Mismatch
 from conformance.oracle.backend import MOST_MISMATCHES, Screen, Screening
-from conformance.oracle.gpu.kernels import Launcher, type_argument, words
+from conformance.oracle.gpu.contraction import View
+from conformance.oracle.gpu.kernels import TYPE_CODES, Launcher, type_argument, words
 from conformance.oracle.gpu.memory import Mailbox
-from conformance.oracle.gpu.sweep import Sweep, c_strides, sweep_of
+from conformance.oracle.gpu.sweep import Sweep, c_strides
 from conformance.problem import ElementType, Shape, Tensor
 from conformance.problem.postops import POST_OPS
 
@@ -25,11 +27,9 @@ _ALL_BITS = 2**64 - 1
 class Source(NamedTuple):
     """What a box of the output is judged from."""
 
-    start: Shape
-    shape: Shape
+    box: View
     ptr: int  # of the box's first element
     type: ElementType
-    strides: Shape
     squares: int = 0  # the address of the sums of squares, which have the same strides
 
 
@@ -43,8 +43,8 @@ class BoxScreening(NamedTuple):
 def screen_box(launcher: Launcher, mailbox: Mailbox, screen: Screen, source: Source) -> BoxScreening:
     tensor = screen.output.tensor
     assert tensor is not None
-    sweep = sweep_of(source.shape, tensor.grouped_strides)
-    record, summary = _pack_screen(screen, tensor, source, sweep), words(mailbox.open())
+    sweep, record = _pack_screen(screen, tensor, source)
+    summary = words(mailbox.open())
     if screen.bound.stages or source.type.name != "fp64":
         kernel, stages = "screen_output<ANY_TYPE, Stages>", _pack_stages(screen, source, sweep)
     else:
@@ -75,20 +75,21 @@ def _logical(tensor: Tensor, index: int) -> Shape:
     return tuple(logical)
 
 
-def _pack_screen(screen: Screen, tensor: Tensor, source: Source, sweep: Sweep) -> bytes:
-    type, bound = tensor.type, screen.bound
-    index_steps = c_strides(tensor.grouped_shape)
-    return b"".join(
-        (
-            sweep.array(screen.output.ptr, type, tensor.grouped_strides, source.start),
-            sweep.array(source.ptr, source.type, source.strides),
-            words(source.squares),
-            sweep.linear(index_steps, source.start),
-            struct.pack("3d2i", type.min, type.max, type.smallest_normal, type.precision, type.is_integer),
-            struct.pack("2d2i", bound.relative, bound.absolute, bound.truncate, bound.flush),
-            bytes([screen.sentinel] * type.nbytes).ljust(8, b"\0"),
-        )
-    )
+@lru_cache(maxsize=256)
+def _geometry(ptr: int, tensor: Tensor, box: View) -> tuple[Sweep, bytes, bytes]:
+    """What stays the same from probe to probe: the sweep, the source's offsets, and the output's part of a `Screen`."""
+    sweep, type = Sweep(box.shape, tensor.grouped_strides), tensor.type
+    output = sweep.array(ptr, type, tensor.grouped_strides, box.start)
+    index = sweep.linear(c_strides(tensor.grouped_shape), box.start)
+    format = struct.pack("3d2i", type.min, type.max, type.smallest_normal, type.precision, type.is_integer)
+    return sweep, sweep.linear(box.strides), output + index + format
+
+
+def _pack_screen(screen: Screen, tensor: Tensor, source: Source) -> tuple[Sweep, bytes]:
+    sweep, source_offsets, output = _geometry(screen.output.ptr, tensor, source.box)
+    bound, untouched = screen.bound, int.from_bytes(bytes([screen.sentinel] * tensor.type.nbytes))
+    rule = struct.pack("2d2iQ", bound.relative, bound.absolute, bound.truncate, bound.flush, untouched)
+    return sweep, words(source.squares, source.ptr, TYPE_CODES[source.type.name]) + source_offsets + output + rule
 
 
 def _pack_stages(screen: Screen, source: Source, sweep: Sweep) -> bytes:
@@ -103,5 +104,5 @@ def _pack_stages(screen: Screen, source: Source, sweep: Sweep) -> bytes:
         assert buffer.tensor is not None
         axes = zip(buffer.tensor.grouped_shape, buffer.tensor.grouped_strides, strict=True)
         strides = [stride if size > 1 else 0 for size, stride in axes]
-        packed += sweep.array(buffer.ptr, buffer.tensor.type, strides, source.start)
+        packed += sweep.array(buffer.ptr, buffer.tensor.type, strides, source.box.start)
     return packed.ljust(8 + _MOST_STAGES * (_STAGE.size + len(_NO_ARRAY)), b"\0")

@@ -3,7 +3,6 @@
 import math
 import operator
 from collections.abc import Sequence
-from functools import lru_cache
 
 from conformance.oracle.gpu.kernels import TYPE_CODES, blocks_for, words
 from conformance.problem import ElementType, Shape
@@ -14,7 +13,7 @@ _ENOUGH_THREADS = 1 << 18
 
 
 def c_strides(shape: Sequence[int]) -> Shape:
-    return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+    return tuple([math.prod(shape[axis + 1 :]) for axis in range(len(shape))])
 
 
 class Sweep:
@@ -28,6 +27,8 @@ class Sweep:
         runs = -(-shape[self._run_axis] // longest)
         self._run_length = -(-shape[self._run_axis] // runs)
         radix = [runs if axis == self._run_axis else shape[axis] for axis in self._order]
+        self._digits = [(axis, self._run_length if axis == self._run_axis else 1) for axis in self._order]
+        self._digits += [(0, 0)] * (AXES - len(self._order))
         self.blocks = blocks_for(math.prod(radix))
         along = self.linear([int(axis == self._run_axis) for axis in range(len(shape))])
         radix_words = words(math.prod(radix), len(radix), *radix, *[1] * (AXES - len(radix)))
@@ -45,11 +46,7 @@ class Sweep:
     def linear(self, steps: Sequence[int], start: Sequence[int] = ()) -> bytes:
         """The `Linear` that sums coordinate * step, where the box's first element has the coordinates `start`."""
         origin = sum(map(operator.mul, start, steps))
-        by_digit = [steps[axis] * (self._run_length if axis == self._run_axis else 1) for axis in self._order]
-        return words(origin, steps[self._run_axis], *by_digit, *[0] * (AXES - len(by_digit)))
+        return words(origin, steps[self._run_axis], *[steps[axis] * scale for axis, scale in self._digits])
 
     def array(self, ptr: int, type: ElementType, strides: Sequence[int], start: Sequence[int] = ()) -> bytes:
         return words(ptr, TYPE_CODES[type.name]) + self.linear(strides, start)
-
-
-sweep_of = lru_cache(maxsize=256)(Sweep)
