@@ -29,7 +29,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if argv is None:  # the process is ours; CI cancels a job with SIGTERM
         signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        return _dispatch(list(sys.argv[1:] if argv is None else argv))
+        return _dispatch(sys.argv[1:] if argv is None else argv)
     except (InputError, DeviceError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1
@@ -41,7 +41,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 128 + signal.SIGPIPE
 
 
-def _dispatch(argv: list[str]) -> int:
+def _dispatch(argv: Sequence[str]) -> int:
     top = argparse.ArgumentParser(prog="conformance", description="Checks convolution kernels against float64.")
     top.add_argument("--version", action="version", version=f"conformance {__version__}")
     commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")

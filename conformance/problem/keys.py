@@ -99,7 +99,7 @@ def parse_value(key: str, value: Any) -> Any:
     if key not in KEYS:
         raise unknown("key", key, KEYS)
     is_axes = type(value) in (tuple, list)
-    return KEYS[key]((spell(value) if is_axes else str(value)).strip())
+    return KEYS[key](("x".join(map(str, value)) if is_axes else str(value)).strip())
 
 
 def per_axis(values: Shape, rank: int) -> Shape:

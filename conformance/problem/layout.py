@@ -32,6 +32,7 @@ class Layout(NamedTuple):
         return _parse_layout(text)
 
     @staticmethod
+    @cache
     def of(x: str, w: str, y: str) -> "Layout":
         """Filters always have their groups outermost, so w takes x's spelling where that means the same."""
         plain = w.removeprefix("g")

@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 from conformance.problem import rules
@@ -97,7 +98,7 @@ class Problem:
         """The members of FEATURES that an engine must have named to be offered this problem."""
         strided = self.x_strides or self.w_strides or self.y_strides
         present = (strided, any(self.offsets), self.transposed, self.flipped, self.post_ops, self.link is not None)
-        return frozenset(feature for feature, is_present in zip(FEATURES, present, strict=True) if is_present)
+        return frozenset(compress(FEATURES, present))
 
     def shape(self, role: str) -> Shape:
         if role == "w":

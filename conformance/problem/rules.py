@@ -7,7 +7,8 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from conformance.errors import InvalidProblem
 from conformance.problem.layout import Layout, Shape, overlaps
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 _MOST_ELEMENTS = 2**56
 
 
+@lru_cache(4096)
 def spell(values: Shape) -> str:
     return "x".join(map(str, values))
 
@@ -28,21 +30,43 @@ def spell(values: Shape) -> str:
 def settle_geometry(p: Problem) -> dict[str, Any]:
     if p.direction not in OUTPUT_ROLE:
         raise InvalidProblem(f"{p.direction!r} is no direction")
-    if not 1 <= p.rank <= 3:
-        raise InvalidProblem(f"size has 1 to 3 dimensions, not {p.rank}")
-    for key in ("n", "c", "k", "groups"):
-        if getattr(p, key) < 1:
-            raise InvalidProblem(f"{key} must be at least 1, not {getattr(p, key)}")
+    if min(p.n, p.c, p.k, p.groups) < 1:
+        key = next(key for key in ("n", "c", "k", "groups") if getattr(p, key) < 1)
+        raise InvalidProblem(f"{key} must be at least 1, not {getattr(p, key)}")
     if p.c % p.groups or p.k % p.groups:
         raise InvalidProblem(f"{p.groups} groups do not divide both c = {p.c} and k = {p.k}")
-    for key, least in (("size", 1), ("filter", 1), ("stride", 1), ("dilation", 1), ("pad_before", 0), ("pad_after", 0)):
-        _check_axes(key, getattr(p, key), p.rank, least)
-    output_pad = _output_pad(p)
-    out = _out(p, output_pad)
+    output_pad, out = _settle_window(
+        _Window(p.size, p.filter, p.stride, p.dilation, p.pad_before, p.pad_after, p.transposed, p.output_pad)
+    )
     activations = p.n * max(p.c * math.prod(p.size), p.k * math.prod(out))
     if max(activations, p.k * p.c // p.groups * math.prod(p.filter)) > _MOST_ELEMENTS:
         raise InvalidProblem("a tensor has more than 2^56 elements")
     return {"output_pad": output_pad, "out": out}
+
+
+class _Window(NamedTuple):
+    size: Shape
+    filter: Shape
+    stride: Shape
+    dilation: Shape
+    pad_before: Shape
+    pad_after: Shape
+    transposed: bool
+    output_pad: Shape
+
+    @property
+    def rank(self) -> int:
+        return len(self.size)
+
+
+@lru_cache(4096)  # a matrix meets each window under many channels, types and layouts
+def _settle_window(p: _Window) -> tuple[Shape, Shape]:
+    if not 1 <= p.rank <= 3:
+        raise InvalidProblem(f"size has 1 to 3 dimensions, not {p.rank}")
+    for key, least in (("size", 1), ("filter", 1), ("stride", 1), ("dilation", 1), ("pad_before", 0), ("pad_after", 0)):
+        _check_axes(key, getattr(p, key), p.rank, least)
+    output_pad = _output_pad(p)
+    return output_pad, _out(p, output_pad)
 
 
 def _check_axes(key: str, values: Shape, rank: int, least: int) -> None:
@@ -52,7 +76,7 @@ def _check_axes(key: str, values: Shape, rank: int, least: int) -> None:
         raise InvalidProblem(f"{key} must be at least {least}, not {spell(values)}")
 
 
-def _output_pad(p: Problem) -> Shape:
+def _output_pad(p: _Window) -> Shape:
     if not any(p.output_pad):
         return (0,) * p.rank
     _check_axes("output_pad", p.output_pad, p.rank, 0)
@@ -63,7 +87,7 @@ def _output_pad(p: Problem) -> Shape:
     return p.output_pad
 
 
-def _out(p: Problem, output_pad: Shape) -> Shape:
+def _out(p: _Window, output_pad: Shape) -> Shape:
     out = []
     for size, taps, stride, dilation, before, after, extra in zip(
         p.size, p.filter, p.stride, p.dilation, p.pad_before, p.pad_after, output_pad, strict=True
@@ -83,6 +107,8 @@ def settle_memory(p: Problem) -> dict[str, Any]:
     """Strides that a layout gives become that layout; a tensor that keeps its own takes its neighbours' name."""
     if len(p.offsets) != 3 or min(p.offsets) < 0 or max(p.offsets) > 255:
         raise InvalidProblem(f"offsets are 0 to 255 elements for each of x, w and y, not {spell(p.offsets)}")
+    if not (p.x_strides or p.w_strides or p.y_strides):
+        return {"layout": Layout.of(*p.layout)}
     fields: dict[str, Any] = {}
     names: list[str | None] = list(p.layout)
     for index, role in enumerate("xwy"):

@@ -83,6 +83,11 @@ class Evaluator:
             case = _judged(case, judge(p, self._subject(engine, p, variant, clock), self._terms(case)))
         except (Unsupported, Skipped, KernelFault, MemoryError) as ending:
             case = _ended(case, ending, clock)
+        if "error" in case.kinds:
+            try:  # a library reports a fault that has poisoned the GPU's context as an ordinary error
+                self._bench(engine).device.wait()
+            except KernelFault as fault:
+                case = _ended(case, fault, clock)
         return replace(case, seconds=time.perf_counter() - start, engine_seconds=clock.seconds)
 
     def _device_name(self, engine: Engine) -> str:

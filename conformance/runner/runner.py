@@ -97,7 +97,7 @@ class Runner:
                 result, values = self._ask("sample_case", parcel, p, result, verify)
         except ChildLost as lost:
             result = result.failing(lost.finding)
-        if _may_have_damaged(result):
+        if result.kinds & _DAMAGING:
             self.restart()
         return replace(result, repro=repro_command(result, parcel.spec, self.settings)), values
 
@@ -134,7 +134,7 @@ class Runner:
         except ChildLost as lost:
             return ran[2].failing(lost.finding)
         self._history.append(ran)
-        if _may_have_damaged(result):
+        if result.kinds & _DAMAGING:
             self.restart()
         return result
 
@@ -177,11 +177,6 @@ class Runner:
                 break
             history = half
         return tuple(dict.fromkeys(p.id for _, p, _ in history))
-
-
-def _may_have_damaged(result: Result) -> bool:
-    """A library reports a poisoned GPU context as an ordinary error."""
-    return bool(result.kinds & _DAMAGING) or ("error" in result.kinds and result.device in ("hip", "cuda"))
 
 
 def _some(ids: tuple[str, ...]) -> str:
