@@ -44,4 +44,4 @@ class DeviceBuffer:
 
 def host_bytes(ptr: int, nbytes: int) -> NDArray[np.uint8]:
     """The bytes at a host address, not copied."""
-    return np.frombuffer((ctypes.c_uint8 * nbytes).from_address(ptr), np.uint8)
+    return np.frombuffer(memoryview((ctypes.c_uint8 * nbytes).from_address(ptr)), np.uint8)

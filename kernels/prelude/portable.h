@@ -45,3 +45,4 @@ using namespace conformance_std;
 #endif
 #include "fp8.h"
 #include "float16_atomics.h"
+#include "float16_limits.h"

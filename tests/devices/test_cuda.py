@@ -25,7 +25,7 @@ def test_a_gpu_without_the_bindings_says_what_to_install(monkeypatch, tmp_path):
     with pytest.raises(Skipped, match=r"hip-python is not installed; .*pip install 'conv-conformance\[cuda\]'"):
         open_device("gpu")
     monkeypatch.setattr(cuda.device, "DRIVER_NODE", tmp_path / "absent")
-    with pytest.raises(Skipped, match="^no NVIDIA GPU was found$"):
+    with pytest.raises(Skipped, match=r"^no NVIDIA GPU was found$"):
         open_device("cuda")
 
 

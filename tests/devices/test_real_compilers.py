@@ -145,7 +145,8 @@ struct __hip_fp8_e4m3_fnuz { char theirs; };
 
 def test_the_prelude_gives_way_to_a_newer_hiprtc(build, tmp_path):
     (tmp_path / "newer.h").write_text(NEWER_HIPRTC)
-    text = "__global__ void k(__hip_bfloat16* a, __hip_fp8_e4m3_fnuz* b, __hip_fp8_e4m3* c) { *c = a->theirs + b->theirs; }"
+    text = "__global__ void k(__hip_bfloat16* a, __hip_fp8_e4m3_fnuz* b, __hip_fp8_e4m3* c) "
+    text += "{ *c = a->theirs + b->theirs; }"
     # This spelling reaches the compiler as it is, and so comes before the prelude.
     source = Program(text, "k", options=(f"--include={tmp_path}/newer.h",))
     assert build("gfx942", source).kinds == ["pointer"] * 3

@@ -21,7 +21,7 @@ _TRANSLATED = {
 }
 _CLANG_ONLY = re.compile(r"-(O\w*|W.*|f(?!mad|tz).*|m(?!axrreg|inimal).*|g|amdgpu-.*|-offload-arch=.*)")
 _AMD_NAME = re.compile(
-    r"\b(__builtin_(amdgcn|nontemporal|elementwise)_\w+|__builtin_(shuffle|convert)vector|__o[cm][km]l_\w+"
+    r"\b(__builtin_\w+|__o[cm][km]l_\w+"
     r"|__hip_(atomic|ds|move)_\w+|amd_mixed_dot|__AMDGCN_\w+|_Float16|__fp16|__bf16|(rocwmma|hip)/[\w/]+\.hp*)\b"
 )
 _AMD_INSTRUCTION = re.compile(r"[\"'\s]([vs]|ds|buffer|global|flat)_[a-z]\w+|\"[=+&]*[vsa]\"\s*\(")

@@ -110,9 +110,11 @@ class HipDevice(Gpu):
         return GpuKernel(function, parameters, note.threads_per_block, note.static_shared_bytes)
 
     def _load_code_object(self, program: Program, image: bytes) -> GpuKernel:
-        name = program.path or "the code object"
+        name = str(program.path or "the code object")
         # Only the runtime can see inside a compressed bundle.
-        note = None if image.startswith(code_object.COMPRESSED_BUNDLE) else self._find_kernel(program, image)
+        note = (
+            None if image.startswith(code_object.COMPRESSED_BUNDLE) else self._find_kernel(name, image, program.kernel)
+        )
         try:
             symbol = note.symbol if note else program.kernel
             function = self._call("hipModuleGetFunction", self._module(image), symbol.encode())
@@ -124,8 +126,7 @@ class HipDevice(Gpu):
         parameters = [Parameter(each.nbytes, "pointer" if each.is_pointer else None) for each in note.arguments]
         return GpuKernel(function, parameters or None, note.threads_per_block, note.static_shared_bytes)
 
-    def _find_kernel(self, program: Program, image: bytes) -> KernelNote:
-        name = program.path or "the code object"
+    def _find_kernel(self, name: str, image: bytes, kernel: str) -> KernelNote:
         try:
             objects = code_object.read(image)
         except ValueError as error:
@@ -135,10 +136,10 @@ class HipDevice(Gpu):
         if not fitting:
             targets = ", ".join(each.architecture for each in objects) or "no GPU"
             raise Skipped(f"{name} was compiled for {targets}, not for {self.info.architecture}")
-        notes = fitting[0].named(program.kernel)
+        notes = fitting[0].named(kernel)
         if len(notes) != 1:
             symbols = ", ".join(fitting[0].kernels)
-            raise EngineError(f"{name} has {len(notes) or 'no'} kernels named {program.kernel}; choose from {symbols}")
+            raise EngineError(f"{name} has {len(notes) or 'no'} kernels named {kernel}; choose from {symbols}")
         return notes[0]
 
     def _module(self, image: bytes) -> Any:

@@ -15,6 +15,8 @@ typedef ptrdiff_t intptr_t;
 typedef size_t uintptr_t;
 typedef int64_t intmax_t;
 typedef uint64_t uintmax_t;
+typedef long int_fast32_t, int_fast64_t;
+typedef unsigned long uint_fast32_t, uint_fast64_t;
 
 typedef unsigned char uchar;
 typedef unsigned short ushort;
@@ -24,6 +26,7 @@ typedef unsigned long ulong;
 namespace conformance_std {
 using ::int16_t, ::int32_t, ::int64_t, ::int8_t, ::intmax_t, ::intptr_t, ::ptrdiff_t;
 using ::size_t, ::uint16_t, ::uint32_t, ::uint64_t, ::uint8_t, ::uintmax_t, ::uintptr_t;
+using ::int_fast32_t, ::int_fast64_t, ::uint_fast32_t, ::uint_fast64_t;
 using nullptr_t = decltype(nullptr);
 enum class byte : unsigned char {};
 }  // namespace conformance_std

@@ -25,7 +25,8 @@ template <class T> struct enable_if<true, T> : type_identity<T> {};
 template <bool, class Then, class Else> struct conditional : type_identity<Then> {};
 template <class Then, class Else> struct conditional<false, Then, Else> : type_identity<Else> {};
 template <bool Condition, class T = void> using enable_if_t = typename enable_if<Condition, T>::type;
-template <bool Condition, class Then, class Else> using conditional_t = typename conditional<Condition, Then, Else>::type;
+template <bool Condition, class Then, class Else>
+using conditional_t = typename conditional<Condition, Then, Else>::type;
 
 #define CONFORMANCE_TRANSFORM(name, ...)                               \
     template <class T> struct name : type_identity<__VA_ARGS__> {};    \
@@ -64,8 +65,8 @@ template <class T, class... Choices> inline constexpr bool is_one_of = (is_same_
     template <class T> inline constexpr bool name##_v = name<T>::value
 
 CONFORMANCE_PREDICATE(is_void, is_one_of<T, void>);
-CONFORMANCE_PREDICATE(is_integral, is_one_of<T, bool, char, signed char, unsigned char, wchar_t, char16_t, char32_t, short,
-                                             unsigned short, int, unsigned, long, unsigned long, int64_t, uint64_t>);
+CONFORMANCE_PREDICATE(is_integral, is_one_of<T, bool, char, signed char, unsigned char, wchar_t, char16_t, char32_t,
+                                             short, ushort, int, uint, long, ulong, int64_t, uint64_t>);
 CONFORMANCE_PREDICATE(is_floating_point, is_one_of<T, float, double, long double>);
 CONFORMANCE_PREDICATE(is_arithmetic, is_integral_v<T> || is_floating_point_v<T>);
 CONFORMANCE_PREDICATE(is_const, !is_same_v<T, remove_const_t<T>>);

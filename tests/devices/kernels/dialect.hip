@@ -50,6 +50,9 @@ template <class Narrow> __device__ int check_arithmetic(float one) {
     sum -= -a / b;
     CHECK(float(sum) == 7.5f && b < a && a == a && a != b);
     CHECK(float(++a) == 4 && static_cast<int>(a) == 4 && static_cast<double>(b) == 0.5);
+    using Limits = std::numeric_limits<Narrow>;
+    CHECK(float(Limits::lowest()) == -float(Limits::max()) && float(Limits::max() + Limits::max()) == INFINITY);
+    CHECK(Narrow(one) + Limits::epsilon() > Narrow(one) && float(Limits::infinity()) == __builtin_inff());
     CHECK(float(Narrow(4096 * one) + Narrow(one)) == 4096);
     return 0;
 }
@@ -77,12 +80,14 @@ __device__ int check_bfloat16(float one) {
 }
 
 __device__ int check_functions(float one) {
-    CHECK(std::sqrt(4 * one) == 2 && std::fma(one, 2.0f, 3.0f) == 5 && std::abs(-one) == 1 && std::floor(1.5 * one) == 1);
+    CHECK(std::sqrt(4 * one) == 2 && std::fma(one, 2.0f, 3.0f) == 5 && std::abs(-one) == 1);
+    CHECK(std::floor(1.5 * one) == 1);
     CHECK(std::isnan(NAN * one) && std::isinf(INFINITY * one) && std::isfinite(one));
     CHECK(std::min(one, 2.0f) == 1 && std::max<int>(one, 2) == 2 && min(int(one), 0) == 0 && twice(one) == 2);
     float4 vector = make_float4(one, 2, 3, 4);
     vector += vector * 2.0f;
     CHECK(vector.x == 3 && (vector - vector).y == 0 && vector.w == 12);
+    CHECK(vector == vector && vector != -vector && __builtin_fmaf(one, 2, 3) == 5 && __builtin_ctz(8 * int(one)) == 3);
     CHECK(hipThreadIdx_x == 0 && hipGridDim_x == 1);
     assert(one == 1);
     return 0;
