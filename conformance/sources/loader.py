@@ -20,6 +20,9 @@ from conformance.sources.override import parse_overrides
 from conformance.sources.selector import parse_selector
 from conformance.sources.source import Place, Source, is_file, read_file, read_stream
 
+_HAS_PROBLEMS = re.compile(r"""(^|[{,]) *["']?problems["']?:""", re.MULTILINE | re.IGNORECASE)
+_STARTS_AS_JSON = re.compile(r'\s*(\[\s*)?\{\s*"')
+
 
 def bundled_matrices() -> dict[str, Path]:
     return {path.stem: path for path in sorted(MATRICES.glob("*.yaml"))}
@@ -47,12 +50,18 @@ def _open(word: str) -> Source:
     file, _, name = word.rpartition(":")
     if file.endswith(".py") and is_file(Path(file)):
         return read_module(Path(file), name)
-    if len(word.split()) > 1 or is_descriptor(word) or word.startswith("--"):
-        if not Path(word).suffix.lower().endswith((*SUFFIXES, ".txt", ".log", ".json", ".onnx")) or " -" in word:
-            return _read(word.replace("\r", ""), "pasted text")
-    elif ID.fullmatch(word.strip()):
+    if ID.fullmatch(word.strip()):
         return [Problem.parse(word)]
+    if _is_pasted(word):
+        return _read(word.replace("\r", ""), "pasted text")
     raise _no_source(word)
+
+
+def _is_pasted(word: str) -> bool:
+    """As opposed to the name of a missing file, which may have spaces in it too."""
+    if word.startswith("--") or " -" in word or is_descriptor(word):
+        return True
+    return len(word.split()) > 1 and not re.search(r"\.[A-Za-z]+$", word)
 
 
 def _no_source(word: str) -> InputError:
@@ -74,9 +83,8 @@ def _open_file(path: Path) -> Source:
 
 
 def _read(text: str, origin: str, path: Path | None = None) -> Source:
-    is_json = re.match(r'\s*(\[\s*)?\{\s*"', text) is not None
-    if is_json and re.search(r'"(nodes|tensors)"\s*:', text):
-        return read_graphs(text, origin)
-    if looks_like_matrix(text) and re.search(r"""(^|[{,]) *["']?problems["']?:""", text, re.MULTILINE | re.IGNORECASE):
+    if _HAS_PROBLEMS.search(text) and looks_like_matrix(text):
         return read_matrix(text, origin)
+    if origin.lower().endswith(".json") or (_STARTS_AS_JSON.match(text) and '"tensors"' in text):
+        return read_graphs(text, origin)
     return read_text(text, origin, path)

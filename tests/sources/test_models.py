@@ -40,8 +40,9 @@ def test_a_hipdnn_graph(save):
         (graph().replace("post_padding", "padding"), "the field 'post_padding' is missing"),
         (graph().replace("[2, 4, 7]", "null"), "wrong form"),
         (graph()[:-9], "g.json:1: not valid JSON"),
+        ("// a comment\n" + graph(), "g.json:1: not valid JSON"),
     ],
-    ids=["operation", "shape", "missing", "form", "syntax"],
+    ids=["operation", "shape", "missing", "form", "syntax", "comment"],
 )
 def test_a_bad_hipdnn_graph(save, text, message):
     assert message in refusal(save(text, "g.json"))

@@ -141,8 +141,8 @@ def _post_op(graph: Json, node: Json, source: object) -> str:
         return f"{step}:{_tensor_type(graph, operand)}"
     if operation == "swish_fwd" and settings.get("swish_beta", 1) == 1:
         return "silu"
-    if step := _relu(settings) if operation == "relu_fwd" else _ACTIVATIONS.get(operation):
-        return step
+    if activation := _relu(settings) if operation == "relu_fwd" else _ACTIVATIONS.get(operation):
+        return activation
     raise InputError(f"the pointwise operation {operation} is not supported, or not with these settings")
 
 

@@ -18,7 +18,8 @@ def program_name(word: str) -> str | None:
 
 def logical_lines(text: str) -> Iterator[tuple[int, str]]:
     """Joins continued lines, and a driver line that has been wrapped without a backslash."""
-    start, pieces, last, is_continued, is_driver = 0, [], "", False, False
+    pieces: list[str] = []
+    start, last, is_continued, is_driver = 0, "", False, False
     for number, line in enumerate(_COLOUR.sub("", text).split("\n"), 1):
         words = line.split() or [""]
         if words[0].startswith(("#", "//")):

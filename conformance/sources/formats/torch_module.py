@@ -60,7 +60,7 @@ def _trace(module: Any, example: tuple[Any, ...], keywords: dict[str, Any], orig
     names = (
         {id(tensor): name.removesuffix(".weight") for name, tensor in module.named_parameters()} if is_module else {}
     )
-    statements = []
+    statements: list[Statement] = []
 
     class Recorder(TorchDispatchMode):
         def __torch_dispatch__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:

@@ -64,7 +64,7 @@ def looks_like_matrix(text: str) -> bool:
 def read_matrix(text: str, origin: str) -> Matrix:
     if len(text) > MOST_MATRIX_BYTES:
         raise Place(origin).error(f"larger than a matrix's limit of {MOST_MATRIX_BYTES >> 20} MiB")
-    roots = [root for root in parse_tree(text, origin) if root.value != ""]
+    roots = [root for root in parse_tree(text.replace("\N{NO-BREAK SPACE}", " "), origin) if root.value != ""]
     if not roots:
         raise Place(origin, 1).error("the matrix is empty; it needs a list under 'problems'")
     entries, size = [], 0
