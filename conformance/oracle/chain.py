@@ -46,7 +46,9 @@ class Signal:
     relative: float = 0.0  # the sum's own bound
 
     def times(self, factor: float) -> "Signal":
-        return Signal(*(factor * size for size in (self.typical, self.peak, self.largest, self.grain)), self.relative)
+        return Signal(
+            factor * self.typical, factor * self.peak, factor * self.largest, factor * self.grain, self.relative
+        )
 
 
 class Chain(NamedTuple):
@@ -81,13 +83,13 @@ def aim(problem: Problem, recipe: Recipe, done: int) -> Aim:
     for index, op in enumerate([*problem.post_ops[done:], None], done):
         if type := _stored(problem, index):
             if type.is_integer:
-                target = min(target, recipe.spread * min(type.max, 2**12) / 2)
+                target = min(target, min(recipe.spread, 1) * min(type.max, 2**12) / 2)
             else:
                 ceiling = min(ceiling, type.max / HEADROOM * 2)
                 target = min(target, ceiling) if type.nbytes == 1 else target
         if op is None or op.kind in _MULTIPLYING:
             break
-        target = min(target, _active_size(op, problem.output.type))
+        target = min(target, max(recipe.spread, 1) * _active_size(op, problem.output.type))
         if op.kind in _SATURATING:
             break
     return Aim(target, ceiling)
@@ -96,7 +98,7 @@ def aim(problem: Problem, recipe: Recipe, done: int) -> Aim:
 def _active_size(op: PostOp, output: ElementType) -> float:
     """The size of input at which an activation neither saturates nor looks like a ReLU."""
     if op.kind == "clip":
-        return min(max(2.0**-6, *(abs(limit) / 2 for limit in op.parameters)), 2.0**8)
+        return min(max(2.0**-6, *map(abs, op.parameters)), 2.0**8)
     if op.kind in MINIMA:
         return 8.0 if output.is_integer else 2.0
     return 1.0 if op.kind in _SATURATING else math.inf

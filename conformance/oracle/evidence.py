@@ -9,11 +9,10 @@ from numpy.typing import NDArray
 
 from conformance.findings import Mismatch
 from conformance.oracle import intervals
-from conformance.oracle.backend import MOST_MISMATCHES
 from conformance.oracle.bench import Trial
 from conformance.oracle.fills import generate
-from conformance.oracle.float64 import summed
-from conformance.oracle.host import mismatches, widen
+from conformance.oracle.float64 import summed, widen
+from conformance.oracle.host import first_set, mismatches
 from conformance.oracle.intervals import Judgement, Values
 from conformance.oracle.probes import Probe
 from conformance.problem import Problem, Tensor
@@ -44,7 +43,7 @@ class Evidence:
         return self.output == next(iter(self.problem.outputs))
 
     def first_mismatches(self, among: NDArray[np.bool_]) -> tuple[Mismatch, ...]:
-        first = np.unravel_index(np.flatnonzero(among)[:MOST_MISMATCHES], among.shape)
+        first = first_set(among)
         return mismatches(self.tensor, first, self.judgement.at(first))
 
     def save(self, path: Path) -> None:

@@ -29,14 +29,9 @@ class Examination:
         return None
 
     def _probes(self) -> Iterator[tuple[Recipe, Probe]]:
-        """Leaves out a thinned recipe that comes out the same as its dense form."""
-        dense = []
         for recipe in recipes(self._bench.problem, self._arithmetic, self._terms.extra_probes):
-            probe = self._fitter.fit(recipe)
-            if probe and (recipe.dense or probe not in dense):
-                yield recipe, probe
-            if recipe.dense:
-                dense.append(probe)
+            if probe := self._fitter.fit(recipe):
+                yield from [(recipe, probe)] * recipe.runs
 
     def _close_in(self, recipe: Recipe, poison: Poison) -> Trial | None:
         """Halves the stretch of the sum that is not zero, until a correct engine is certain to get it right.

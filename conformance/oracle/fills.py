@@ -17,6 +17,8 @@ from conformance.problem import Shape, Tensor
 PATTERNS = ("random", "signs", "cycle")
 CYCLE = (2, 2, -1, -2, -1)
 _CHUNK = 1 << 15  # elements hashed at a time, so that the temporaries stay in the cache
+_INCREMENT = np.uint64(0x9E3779B97F4A7C15)
+_ROUNDS = ((np.uint64(30), np.uint64(0xBF58476D1CE4E5B9)), (np.uint64(27), np.uint64(0x94D049BB133111EB)))
 
 Indices = NDArray[np.uint64]
 
@@ -60,13 +62,12 @@ class Fill:
 
 def hashed(key: int, index: Indices) -> Indices:
     """SplitMix64's output function on key + index * its increment, modulo 2^64."""
-    h = index * np.uint64(0x9E3779B97F4A7C15)
+    h = index * _INCREMENT
     h += np.uint64(key % 2**64)
-    h ^= h >> np.uint64(30)
-    h *= np.uint64(0xBF58476D1CE4E5B9)
-    h ^= h >> np.uint64(27)
-    h *= np.uint64(0x94D049BB133111EB)
-    h ^= h >> np.uint64(31)
+    for shift, multiplier in _ROUNDS:
+        h ^= h >> shift
+        h *= multiplier
+    h ^= h >> 31
     return h
 
 
@@ -92,12 +93,12 @@ def _random(fill: Fill, tensor: Tensor) -> NDArray[Any]:
     values = np.empty(tensor.elements, tensor.dtype)
     for start in range(0, values.size, _CHUNK):
         h = hashed(fill.key, np.arange(start, min(start + _CHUNK, values.size), dtype=np.uint64))
-        drawn = np.floor((h >> np.uint64(11)).view(np.int64) * (fill.count * 2.0**-53))
+        drawn = np.floor((h >> 11).view(np.int64) * (fill.count * 2.0**-53))
         drawn *= fill.step
         drawn += fill.low
         if fill.signed:
             sign_bits = drawn.view(np.uint64)
-            sign_bits ^= h << np.uint64(63)
+            sign_bits ^= h << 63
         values[start : start + _CHUNK] = _narrow(drawn, tensor)
     return values.reshape(tensor.grouped_shape)
 
@@ -108,7 +109,7 @@ def _balanced(fill: Fill, shape: Shape) -> NDArray[np.float64]:
     free = group * np.uint64(other.size) + other
 
     def sign(key: int, index: Indices) -> NDArray[np.float64]:
-        return 1.0 - 2.0 * fill.signed * (hashed(key, index) & np.uint64(1))
+        return 1.0 - 2.0 * fill.signed * (hashed(key, index) & 1)
 
     values = fill.low * sign(fill.shared_key, j)
     if fill.pattern == "signs":
@@ -124,7 +125,7 @@ def _thinned(values: NDArray[Any], fill: Fill, keep: Keep) -> NDArray[Any]:
     free = np.arange(len(rows), dtype=np.uint64)[:, None]
     strata = np.arange(keep.start - keep.start % keep.width, keep.stop, keep.width, dtype=np.uint64)
     h = hashed(~fill.key, free * np.uint64(rows.shape[1]) + strata)
-    chosen = strata + ((h >> np.uint64(32)) * np.uint64(keep.width) >> np.uint64(32))
+    chosen = strata + ((h >> 32) * np.uint64(keep.width) >> 32)
     inside = (chosen >= keep.start) & (chosen < keep.stop)
     index = (free * np.uint64(rows.shape[1]) + chosen)[inside].view(np.int64)
     kept = np.zeros(rows.size, values.dtype)

@@ -43,6 +43,11 @@ def summed(conv: PlainConv, operands: Mapping[str, NDArray[Any]], power: int = 1
     return convolve(conv, raised(a), raised(b))
 
 
+def widen(values: NDArray[Any]) -> Values:
+    with np.errstate(invalid="ignore"):  # an engine may write signalling NaNs
+        return values.astype(np.float64)
+
+
 def _shaped(problem: Problem, name: str, values: ArrayLike) -> Values:
     array, shape = np.asarray(values, np.float64), problem.inputs[name].shape
     if name not in problem.operand_names and array.ndim <= 1 and sorted(shape)[-1] == array.size == np.prod(shape):

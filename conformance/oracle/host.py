@@ -1,5 +1,6 @@
 """The backend in NumPy, for memory that this process can address."""
 
+import itertools
 import math
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -15,21 +16,37 @@ from conformance.findings import Mismatch
 from conformance.oracle import intervals
 from conformance.oracle.backend import MOST_MISMATCHES, Damage, Placed, Screen, Screening, Sum
 from conformance.oracle.fills import Fill, generate
-from conformance.oracle.float64 import summed
-from conformance.oracle.intervals import Values
+from conformance.oracle.float64 import summed, widen
+from conformance.oracle.intervals import Judgement, Values
 from conformance.problem import Problem, Shape, Tensor
 
 _SLAB = 1 << 15  # elements screened at a time, so that the temporaries stay in the cache
-_KEPT_BYTES = 1 << 27
+_KEPT_BYTES = 1 << 27  # between problems, of buffers and again of sums
 _KEPT_SUMS = 64
+
+
+class _Contents:
+    """A buffer's elements, and what was last written to them."""
+
+    def __init__(self, buffer: DeviceBuffer) -> None:
+        assert buffer.tensor is not None, "the workspace has no elements"
+        self.buffer, self.tensor = buffer, buffer.tensor
+        self.elements = self.tensor.grouped_view(host_bytes(buffer.ptr, buffer.nbytes))
+        self._generated: tuple[Fill, NDArray[Any]] | None = None
+
+    def generated(self, fill: Fill) -> NDArray[Any]:
+        if self._generated is None or self._generated[0] is not fill:
+            self._generated = fill, generate(fill, self.tensor)
+        return self._generated[1]
 
 
 class HostBackend:
     def __init__(self, memory: Memory) -> None:
         self._memory = memory
         self._ptr = self._nbytes = 0
+        self._contents: dict[int, _Contents] = {}  # by address
         self._sums: dict[Hashable, Values] = {}  # the oldest first
-        self._filled: dict[int, NDArray[Any]] = {}  # what `fill` wrote, by address, until it is checked
+        self._sums_bytes = 0
 
     @contextmanager
     def arena(self, problem: Problem, nbytes: int) -> Iterator[int]:
@@ -43,30 +60,29 @@ class HostBackend:
         try:
             yield self._ptr + self._nbytes - nbytes
         finally:
-            self._filled.clear()
+            self._contents.clear()
             if self._nbytes > _KEPT_BYTES:
                 self._free_arena()
 
     def fill(self, buffer: DeviceBuffer, fill: Fill) -> None:
-        _elements(buffer)[...] = self._filled[buffer.ptr] = generate(fill, _tensor(buffer))
+        contents = self._of(buffer)
+        contents.elements[...] = contents.generated(fill)
 
     def check(self, placed: Sequence[Placed]) -> list[Damage]:
-        damage = [Damage(*_stray(place), *self._changed(place)) for place in placed]
-        self._filled.clear()
-        return damage
+        return [Damage(*_stray(place), *self._changed(place)) for place in placed]
 
     def screen(self, screen: Screen) -> Screening:
-        bound, tensor, stored = screen.bound, _tensor(screen.output), _elements(screen.output)
-        sums, squares = self._source(screen)
+        bound, output = screen.bound, self._of(screen.output)
+        stored, (sums, squares) = output.elements, self._source(screen)
+        if not (bound.relative or bound.stages) and np.array_equal(widen(stored), sums):
+            return Screening()
         names = (stage.operand for stage in bound.stages if stage.operand)
-        operands = {name: np.broadcast_to(_elements(screen.buffers[name]), stored.shape) for name in names}
+        operands = {name: np.broadcast_to(self._of(screen.buffers[name]).elements, stored.shape) for name in names}
 
-        def judge(part: Any) -> intervals.Judgement:
-            parts = {name: widen(values[part]) for name, values in operands.items()}
-            got = widen(stored[part])
-            return intervals.judge(
-                bound, tensor.type, got, sums[part], squares if squares is None else squares[part], parts
-            )
+        def judge(part: Any) -> Judgement:
+            some_operands = {name: widen(values[part]) for name, values in operands.items()}
+            some_sums = sums[part], None if squares is None else squares[part]
+            return intervals.judge(bound, output.tensor.type, widen(stored[part]), *some_sums, some_operands)
 
         wrong, share = np.empty(stored.shape, bool), 0.0
         for slab in _slabs(stored.shape):
@@ -75,12 +91,13 @@ class HostBackend:
             share = max(share, judgement.share() if bound.relative else 0.0)
         if not wrong.any():
             return Screening(share=share)
-        first = np.unravel_index(np.flatnonzero(wrong)[:MOST_MISMATCHES], wrong.shape)
-        untouched = wrong & (_bits(stored) == _repeated(screen.sentinel, stored.itemsize))
-        return Screening(int(wrong.sum()), int(untouched.sum()), share, mismatches(tensor, first, judge(first)))
+        untouched = wrong & (_bits(stored) == int.from_bytes(bytes([screen.sentinel]) * stored.itemsize))
+        first = first_set(wrong)
+        return Screening(int(wrong.sum()), int(untouched.sum()), share, mismatches(output.tensor, first, judge(first)))
 
     def close(self) -> None:
         self._sums.clear()
+        self._sums_bytes = 0
         self._free_arena()
 
     def _free_arena(self) -> None:
@@ -88,54 +105,58 @@ class HostBackend:
             self._memory.free(self._ptr)
         self._ptr = self._nbytes = 0
 
+    def _of(self, buffer: DeviceBuffer) -> _Contents:
+        contents = self._contents.get(buffer.ptr)
+        if contents is None or contents.buffer is not buffer:
+            contents = self._contents[buffer.ptr] = _Contents(buffer)
+        return contents
+
     def _changed(self, place: Placed) -> tuple[int, int]:
         if place.fill is None:
             return 0, 0
-        original = self._filled.get(place.buffer.ptr)
-        if original is None:
-            original = generate(place.fill, _tensor(place.buffer))
-        return _count(_bits(_elements(place.buffer)) != _bits(original))
+        contents = self._of(place.buffer)
+        return _count(_bits(contents.elements) != _bits(contents.generated(place.fill)))
 
     def _source(self, screen: Screen) -> tuple[Values, Values | None]:
         if isinstance(screen.source, DeviceBuffer):
-            return widen(_elements(screen.source)), None
+            return widen(self._of(screen.source).elements), None
         sums = self._sum(screen.source, screen.buffers, power=1)
         return sums, self._sum(screen.source, screen.buffers, power=2) if screen.bound.relative else None
 
     def _sum(self, source: Sum, buffers: Mapping[str, DeviceBuffer], power: int) -> Values:
         key = (source.key, power)
         if (sums := self._sums.get(key)) is None:
-            values = {name: widen(_elements(buffers[name])) for name in source.fills}
+            values = {name: widen(self._of(buffers[name]).elements) for name in source.fills}
             sums = self._sums[key] = summed(source.conv, values, power)
-            while len(self._sums) > _KEPT_SUMS or sum(kept.nbytes for kept in self._sums.values()) > _KEPT_BYTES:
-                del self._sums[next(iter(self._sums))]
+            self._sums_bytes += sums.nbytes
+            while len(self._sums) > _KEPT_SUMS or self._sums_bytes > _KEPT_BYTES:
+                self._sums_bytes -= self._sums.pop(next(iter(self._sums))).nbytes
         return sums
+
+
+def first_set(mask: NDArray[np.bool_]) -> tuple[NDArray[np.intp], ...]:
+    return np.unravel_index(np.flatnonzero(mask)[:MOST_MISMATCHES], mask.shape)
+
+
+def mismatches(tensor: Tensor, grouped: tuple[NDArray[Any], ...], judgement: Judgement) -> tuple[Mismatch, ...]:
+    """`judgement` holds just the elements at these indices."""
+    columns = (judgement.got, tensor.type.round(judgement.expected()), *judgement.accepted)
+    rows = zip(np.transpose(grouped).tolist(), *(column.tolist() for column in columns), strict=True)
+    return tuple(Mismatch(logical_index(tensor, index), *values) for index, *values in rows)
+
+
+def logical_index(tensor: Tensor, grouped: Sequence[Any]) -> Shape:
+    group, *index = map(int, grouped)
+    index[tensor.group_axis] += group * tensor.grouped_shape[1 + tensor.group_axis]
+    return tuple(index)
 
 
 def _gb(nbytes: int) -> str:
     return f"{nbytes / 1e9:,.2f} GB"
 
 
-def _tensor(buffer: DeviceBuffer) -> Tensor:
-    assert buffer.tensor is not None, "the workspace has no elements"
-    return buffer.tensor
-
-
-def _elements(buffer: DeviceBuffer) -> NDArray[Any]:
-    return _tensor(buffer).grouped_view(host_bytes(buffer.ptr, buffer.nbytes))
-
-
-def widen(values: NDArray[Any]) -> Values:
-    with np.errstate(invalid="ignore"):  # an engine may write signalling NaNs
-        return values.astype(np.float64)
-
-
 def _bits(values: NDArray[Any]) -> NDArray[np.unsignedinteger[Any]]:
     return values.view(f"u{values.itemsize}")
-
-
-def _repeated(byte: int, times: int) -> int:
-    return int.from_bytes(bytes([byte]) * times)
 
 
 def _count(mask: NDArray[np.bool_]) -> tuple[int, int]:
@@ -148,7 +169,7 @@ def _stray(place: Placed) -> tuple[int, int]:
     buffer, band = place.buffer, place.buffer.ptr - place.start
     differs = host_bytes(place.start, place.stop - place.start) != place.sentinel
     inside = differs[band : band + buffer.nbytes].view(np.uint8)
-    if buffer.tensor is not None and buffer.tensor.span > buffer.tensor.elements:
+    if buffer.tensor is not None and buffer.nbytes > buffer.tensor.elements * buffer.tensor.type.nbytes:
         inside = _bits(buffer.tensor.grouped_view(inside))
     inside[...] = 0
     count, first = _count(differs)
@@ -159,16 +180,5 @@ def _slabs(shape: Shape) -> Iterator[tuple[slice, ...]]:
     """Cuts along the first axis whose slices are small enough, one index at a time on the axes before it."""
     axis = next(axis for axis in range(len(shape)) if math.prod(shape[axis + 1 :]) <= _SLAB)
     step = _SLAB // math.prod(shape[axis + 1 :])
-    for leading in np.ndindex(shape[:axis]):
-        for start in range(0, shape[axis], step):
-            yield *(slice(index, index + 1) for index in leading), slice(start, start + step)
-
-
-def mismatches(
-    tensor: Tensor, grouped: tuple[NDArray[Any], ...], judgement: intervals.Judgement
-) -> tuple[Mismatch, ...]:
-    group, *index = grouped
-    index[tensor.group_axis] = index[tensor.group_axis] + group * tensor.grouped_shape[1 + tensor.group_axis]
-    columns = (judgement.got, tensor.type.round(judgement.expected()), *judgement.accepted)
-    rows = zip(np.transpose(index).tolist(), *(column.tolist() for column in columns), strict=True)
-    return tuple(Mismatch(tuple(index), *values) for index, *values in rows)
+    for *leading, start in itertools.product(*map(range, shape[:axis]), range(0, shape[axis], step)):
+        yield *(slice(index, index + 1) for index in leading), slice(start, start + step)

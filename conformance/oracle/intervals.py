@@ -56,7 +56,7 @@ def _sigmoid(v: Values) -> Values:
 
 def _gelu(v: Values) -> Values:
     erfc = np.frompyfunc(math.erfc, 1, 1)
-    return v / 2 * erfc(v * -math.sqrt(0.5)).astype(np.float64)
+    return v / 2 * np.asarray(erfc(v * -math.sqrt(0.5)), np.float64)
 
 
 # Each takes the value, then the operand if it has one, then its parameters.

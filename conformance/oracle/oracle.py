@@ -1,6 +1,5 @@
 """The oracle: judges an engine on a problem."""
 
-from collections.abc import Iterator
 from typing import cast
 
 from conformance.devices.protocol import Device, Memory
@@ -8,14 +7,15 @@ from conformance.findings import Finding
 from conformance.oracle import wording
 from conformance.oracle.backend import Backend
 from conformance.oracle.bench import Bench, Trial, open_bench
-from conformance.oracle.diagnosis import diagnose
+from conformance.oracle.contracts import explaining_contracts
+from conformance.oracle.diagnosis import ROUNDING_CAUSES, diagnose
 from conformance.oracle.evidence import gather
 from conformance.oracle.examination import Examination
 from conformance.oracle.host import HostBackend
 from conformance.oracle.peers import examine_by_rule
 from conformance.oracle.protocol import Subject, Terms, Verdict
 from conformance.oracle.sampling import Sample, take_sample
-from conformance.oracle.triage import triage
+from conformance.oracle.triage import Ruling, triage
 from conformance.problem import Problem
 
 
@@ -36,7 +36,8 @@ class Oracle:
             if failure := examination.first_failure():
                 findings += wording.damage_findings(bench, failure.probe, failure.damage)
                 passed_before = any(trial.probe == failure.probe for trial in examination.trials[:-1])
-                findings += _value_findings(bench, terms, failure, passed_before)
+                rulings = triage(bench, failure, passed_before) if failure.wrong else []
+                findings += (_complete(bench, terms, ruling) for ruling in rulings)
         names = tuple(dict.fromkeys(trial.probe.name for trial in examination.trials))
         shares = [trial.screening.share for trial in examination.trials if _has_rounding(trial)]
         return Verdict(tuple(findings), names, max(shares, default=None))
@@ -62,13 +63,14 @@ def _has_rounding(trial: Trial) -> bool:
     return not trial.probe.exact and any(bound.relative and not bound.stages for bound in trial.probe.bounds.values())
 
 
-def _value_findings(bench: Bench, terms: Terms, failure: Trial, passed_before: bool) -> Iterator[Finding]:
-    if not failure.wrong:
-        return
-    for ruling in triage(bench, terms, failure, passed_before):
-        finding = wording.value_finding(bench.problem, ruling)
-        if evidence := gather(bench.problem, ruling.trial):
-            finding = diagnose(finding, evidence)
-            if terms.save_to:
-                evidence.save(terms.save_to)
-        yield finding
+def _complete(bench: Bench, terms: Terms, ruling: Ruling) -> Finding:
+    finding = wording.value_finding(bench.problem, ruling)
+    if evidence := gather(bench.problem, ruling.trial):
+        finding = diagnose(finding, evidence)
+        if terms.save_to:
+            evidence.save(terms.save_to)
+    # A small mistake can hide inside a loose contract, but it is no rounding error.
+    if ruling.may_be_rounding and finding.kind != "unwritten" and finding.cause in (None, *ROUNDING_CAUSES):
+        contracts = explaining_contracts(bench, terms, ruling.trial.probe.name)
+        return wording.as_precision(finding, contracts) if contracts else finding
+    return finding

@@ -15,6 +15,7 @@ from conformance.problem import Problem
 from conformance.problem.types import FP16, FP32
 
 _UNDER_HALF = 0.45  # of the smallest term: the most that any contract lets a transform err on one term
+_FEWEST_FOR_A_ZERO = 8  # elements; with fewer, a zero would blind too much of the probe
 _BALANCED_SIZE = 8  # balanced sums stay within twice this
 
 
@@ -58,7 +59,7 @@ class Fitter:
             signal = self._signal(recipe, a, b, terms)
             steps = chain.plan(self._problem, self._arithmetic, recipe, signal)
             fits = steps.fits and signal.typical <= self._ceiling(a, b)
-            if fits or terms == 1 or recipe.planted is not None:
+            if fits or terms == 1 or recipe.name == "nonfinite":
                 break
             strata = terms // 2
         if not fits and recipe.name != "exact" and not self._problem.output.type.is_integer:
@@ -110,23 +111,22 @@ class Fitter:
 
     def _scaled(self, recipe: Recipe, terms: int) -> tuple[Fill, Fill]:
         """The operands times the powers of two that bring their sums nearest to the size that the chain wants."""
-        fills = [recipe.a, recipe.b]
-        allowed = [scaling.exponents(fill, operand.type) for fill, operand in zip(fills, self._pair, strict=True)]
+        a, b = recipe.a, recipe.b
+        allowed = [scaling.exponents(a, self._pair[0].type), scaling.exponents(b, self._pair[1].type)]
         if self._arithmetic.partials.is_integer:
             allowed = [range(1), range(1)]
         target, ceiling = chain.aim(self._problem, recipe, 0)
-        if recipe.subnormal == "output":
-            target = self._problem.output.type.smallest_normal / 2
-        elif recipe.subnormal:
+        target = min(target, recipe.size)
+        if recipe.subnormal in ("a", "b"):
             side = "ab".index(recipe.subnormal)
             allowed[side] = range(allowed[side][0] - 2, allowed[side][0] - 1)
-        total = Aim(target, min(ceiling, self._ceiling(*fills))).exponent(self._typical(*fills, terms))
+        total = Aim(target, min(ceiling, self._ceiling(a, b))).exponent(self._typical(a, b, terms))
         a_exponent = scaling.nearest(total // 2 - recipe.skew, allowed[0])
         b_exponent = scaling.nearest(total - a_exponent, allowed[1])
         a_exponent = scaling.nearest(total - b_exponent, allowed[0])
         negate_b = recipe.mirrored and self._pair[1].signed
         negate_a = recipe.mirrored and self._pair[0].signed and not negate_b
-        return recipe.a.times((-1) ** negate_a * 2.0**a_exponent), recipe.b.times((-1) ** negate_b * 2.0**b_exponent)
+        return a.times((-1) ** negate_a * 2.0**a_exponent), b.times((-1) ** negate_b * 2.0**b_exponent)
 
     def _signal(self, recipe: Recipe, a: Fill, b: Fill, terms: int) -> Signal:
         typical = self._typical(a, b, terms)
@@ -151,7 +151,7 @@ class Fitter:
             visible = _UNDER_HALF * scaling.grain(a) * scaling.grain(b)
             certain = terms == 1 or (terms <= self._exact_terms(recipe) and absolute <= visible)
             absolute = min(absolute, visible)
-        if recipe.planted is not None and not certain:  # the footprint alone is judged
+        if recipe.name == "nonfinite" and not certain:  # the footprint alone is judged
             absolute, certain = terms * scaling.largest(a) * scaling.largest(b), True
         if recipe.subnormal and arithmetic.flush:
             absolute = signal.largest
@@ -172,10 +172,10 @@ class Fitter:
         fills = {
             name: replace(fill, key=key(shared, name), shared_key=shared) for name, fill in (named | others).items()
         }
-        if recipe.planted is not None:
-            name = next(iter(named))
-            index = key(shared, "planted") % self._problem.inputs[name].elements
-            fills[name] = replace(fills[name], planted=(index, recipe.planted))
+        for name, value in zip(named, recipe.planted, strict=False):
+            elements = self._problem.inputs[name].elements
+            if value or elements >= _FEWEST_FOR_A_ZERO:
+                fills[name] = replace(fills[name], planted=(key(shared, name, "planted") % elements, value))
         return fills
 
 

@@ -12,7 +12,10 @@ from conformance.problem.types import UINT8
 
 _ENOUGH_OUTPUTS = 50  # a problem with fewer repeats those probes that see a fault only by chance
 _MOST_ROUNDS = 8
+_LONG = 64  # a sum within this factor of the accumulator's capacity also gets a thinned exact probe
 _ONE_SIDED = {"relu", "leaky_relu", "clip", "silu", "gelu", "gelu_tanh", "min", "max"}
+_EXPONENTIAL = {"sigmoid", "tanh", "silu", "gelu", "gelu_tanh"}  # a careless one overflows on large inputs
+_FAR = 20  # bits from 1: outside the range of fp16, and well inside that of fp32
 _WIDEST_INTEGER = 10  # bits; wider operands would leave room for too few terms
 
 
@@ -53,29 +56,35 @@ class Recipe:
     dense: bool = False  # whether b stays whole even where that makes exactness only likely
     strata: int | None = None  # the most positions of b that are not zero
     window: tuple[int, int] | None = None  # the only positions of b that are not zero
+    runs: int = 1  # over other memory each time
     round: int = 0  # gives other data
     mirrored: bool = False  # every sum negated
     fine_operands: bool = False  # whether the post-ops' operands use their whole significand
-    spread: float = 1.0  # of the results, as a share of the usual
+    size: float = math.inf  # of a typical sum, where the problem allows; infinite for whatever comes
+    spread: float = 1.0  # over 1, of the inputs of activations; under 1, of integer results
     skew: int = 0  # a is scaled down and b up by this many bits, as far as their types allow
     subnormal: str | None = None  # a, b or output
-    planted: float | None = None  # in one element of a
+    planted: tuple[float, ...] = ()  # for one element of each operand
 
 
 def recipes(problem: Problem, arithmetic: Arithmetic, extra_probes: frozenset[str]) -> Iterator[Recipe]:
     """In the order of running: first those whose failures are the easiest to read."""
     pair = operands(problem)
     exact = _exact(pair, arithmetic)
-    dense = [replace(exact, dense=True), *_balanced(pair)]
-    yield dense[0]
-    yield from dense  # the first again, over other memory
-    if _ONE_SIDED.intersection(op.kind for op in problem.post_ops) or problem.output.type.min == 0:
-        yield from (replace(recipe, mirrored=True) for recipe in dense)
-    by_chance = [exact, *_ties(problem, pair, arithmetic, exact), *_sparse(pair, arithmetic)]
-    yield from by_chance
-    yield from _rounding(pair, arithmetic)
+    dense = [replace(exact, dense=True, runs=2), *_balanced(pair)]
+    yield from dense
+    kinds = {op.kind for op in problem.post_ops}
+    if _ONE_SIDED & kinds or problem.output.type.min == 0:
+        yield from (replace(recipe, mirrored=True, runs=1) for recipe in dense)
+    if problem.plain.reduction * _LONG > arithmetic.capacity:
+        yield replace(exact, round=-1)
+    precise = [*_ties(problem, pair, arithmetic, exact), *_sparse(pair, arithmetic)]
+    yield from precise
+    yield from _rounding(problem, pair, arithmetic)
+    if _EXPONENTIAL & kinds:
+        yield replace(exact, name="large", spread=256)
     for round in range(1, min(_MOST_ROUNDS, math.ceil(_ENOUGH_OUTPUTS / problem.output.elements))):
-        yield from (replace(recipe, round=round) for recipe in by_chance)
+        yield from (replace(recipe, round=round) for recipe in (exact, *precise))
     if arithmetic.amplification or arithmetic.partials.is_integer:
         return  # a transform mixes the elements of a tile, which blurs both kinds of extreme value
     if "subnormals" in extra_probes:
@@ -125,7 +134,7 @@ def _sparse(pair: tuple[Operand, Operand], arithmetic: Arithmetic) -> Iterator[R
         wide = min(wide, room if arithmetic.is_narrow else room - 4)
         return wide, min(other, max(1, room - wide - 8))
 
-    skew = 0 if arithmetic.is_narrow or arithmetic.amplification else 20
+    skew = 0 if arithmetic.is_narrow or arithmetic.amplification else _FAR
     for a_bits, b_bits in dict.fromkeys([share(a, b), share(b, a)[::-1]]):
         yield Recipe("sparse", _odd(pair[0], a_bits), _odd(pair[1], b_bits), skew=skew)
         skew = -skew
@@ -148,12 +157,17 @@ def _ties(problem: Problem, pair: tuple[Operand, Operand], arithmetic: Arithmeti
         yield Recipe("ties", replace(odd, count=max(2, odd.count // 3)), _fill(b, 1.5), strata=1)
 
 
-def _rounding(pair: tuple[Operand, Operand], arithmetic: Arithmetic) -> Iterator[Recipe]:
-    """Values that use every bit: with both signs, and then with one, which makes partial sums grow."""
+def _rounding(problem: Problem, pair: tuple[Operand, Operand], arithmetic: Arithmetic) -> Iterator[Recipe]:
+    """Values that use every bit: with both signs, and then with one, which makes partial sums grow.
+
+    For faults that depend on the values, each operand has one zero, and the results are very small and very large.
+    """
     integer = arithmetic.partials.is_integer
-    for name, signed in (("signed", True), ("positive", False)):
+    free = not (problem.post_ops or arithmetic.is_narrow or problem.output.type.is_integer)
+    small = 2.0**-_FAR if free and problem.output.type.smallest_normal < 2.0 ** (-4 * _FAR) else math.inf
+    for name, signed, size in (("signed", True, small), ("positive", False, 2.0**_FAR if free else math.inf)):
         a, b = (_full(operand, signed and operand.signed, integer) for operand in pair)
-        yield Recipe(name, a, b, exact=integer, fine_operands=True)
+        yield Recipe(name, a, b, exact=integer, fine_operands=True, size=size, planted=(0.0, 0.0))
 
 
 def _full(operand: Operand, signed: bool, integer: bool) -> Fill:
@@ -175,7 +189,8 @@ def _subnormal(problem: Problem, pair: tuple[Operand, Operand], exact: Recipe) -
     if not (problem.post_ops or problem.output.type.is_integer):
         places.append("output")
     for round, place in enumerate(places):
-        yield replace(exact, name="subnormals", strata=16, subnormal=place, round=round)
+        size = problem.output.type.smallest_normal / 2 if place == "output" else math.inf
+        yield replace(exact, name="subnormals", strata=16, subnormal=place, size=size, round=round)
 
 
 def _nonfinite(problem: Problem, pair: tuple[Operand, Operand], exact: Recipe) -> Iterator[Recipe]:
@@ -184,4 +199,4 @@ def _nonfinite(problem: Problem, pair: tuple[Operand, Operand], exact: Recipe) -
     if not any(type.is_integer for type in types):
         values = [math.nan, math.inf] if all(type.nbytes > 1 for type in types) else [math.nan]
         for round, value in enumerate(values):
-            yield replace(exact, name="nonfinite", dense=True, planted=value, round=round)
+            yield replace(exact, name="nonfinite", dense=True, planted=(value,), round=round)

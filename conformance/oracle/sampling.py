@@ -1,9 +1,8 @@
 """One run on U[0,1] data, as hipDNN's samples make it, whose output is shown and may be judged on the CPU."""
 
+import math
 from dataclasses import replace
 from typing import NamedTuple
-
-import numpy as np
 
 from conformance.errors import Skipped
 from conformance.findings import Finding
@@ -28,7 +27,8 @@ class Sample(NamedTuple):
 def take_sample(bench: Bench, terms: Terms, verify: bool) -> Sample:
     problem, name = bench.problem, bench.problem.output_name
     arithmetic = Arithmetic.of(problem, terms.contracts)
-    recipe = next(recipe for recipe in recipes(problem, arithmetic, frozenset()) if recipe.name == "positive")
+    positive = next(recipe for recipe in recipes(problem, arithmetic, frozenset()) if recipe.name == "positive")
+    recipe = replace(positive, size=math.inf, planted=())
     if not (probe := Fitter(problem, arithmetic, terms.seed).fit(recipe)):
         raise Skipped(f"sums of U[0,1] data do not fit {problem.output.type}")
     trial = Trial(probe, bench.poison(NAN), {}, name, Screening())
@@ -39,7 +39,7 @@ def take_sample(bench: Bench, terms: Terms, verify: bool) -> Sample:
     if not (evidence := gather(problem, replace(trial, written=bench.read_back()))):
         raise Skipped("too large for the CPU reference; `conformance run` judges it on the device")
     findings = list(wording.damage_findings(bench, probe, damage))
-    if count := np.count_nonzero(wrong := evidence.judgement.wrong):
+    if count := int((wrong := evidence.judgement.wrong).sum()):
         message = f"{wording.elements(count, problem.output)} of {name}"
         findings.append(
             diagnose(Finding("wrong-value", message, probe.name, mismatches=evidence.first_mismatches(wrong)), evidence)

@@ -1,15 +1,19 @@
 """Puts what a run did into the words of a finding."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 import numpy as np
 
 from conformance.findings import Finding
 from conformance.oracle.backend import Damage
 from conformance.oracle.bench import WORKSPACE, Bench, Trial
+from conformance.oracle.host import logical_index
 from conformance.oracle.probes import Probe
 from conformance.oracle.triage import Ruling
 from conformance.problem import Problem, Tensor
+
+_UNSTEADY = "; another run on the same data gave another result"
 
 
 def damage_findings(bench: Bench, probe: Probe, damage: Mapping[str, Damage]) -> Iterator[Finding]:
@@ -35,8 +39,7 @@ def _stray(name: str, nbytes: int, damage: Damage) -> str:
 
 
 def _change(name: str, tensor: Tensor, damage: Damage) -> str:
-    group, *index = map(int, np.unravel_index(damage.first_changed, tensor.grouped_shape))
-    index[tensor.group_axis] += group * tensor.grouped_shape[1 + tensor.group_axis]
+    index = list(logical_index(tensor, np.unravel_index(damage.first_changed, tensor.grouped_shape)))
     return f"{elements(damage.changed_elements, tensor)} of {name} changed, the first at {index}"
 
 
@@ -45,22 +48,24 @@ def value_finding(problem: Problem, ruling: Ruling) -> Finding:
     count = screening.untouched if ruling.kind == "unwritten" else screening.wrong
     which = f"{elements(count, problem.outputs[trial.output])} of {trial.output}{_step(problem, trial.output)}"
     message = f"{which}, on the {trial.probe.name} probe{_window(trial)}{_remark(ruling)}"
-    contract = ",".join(ruling.contracts) or None
-    return Finding(ruling.kind, message, trial.probe.name, contract, mismatches=screening.mismatches)
+    return Finding(ruling.kind, message, trial.probe.name, mismatches=screening.mismatches)
+
+
+def as_precision(finding: Finding, contracts: tuple[str, ...]) -> Finding:
+    within = f"; within the {' and '.join(contracts)} contract{'s' if len(contracts) > 1 else ''}"
+    message = finding.message.removesuffix(_UNSTEADY) + within
+    return replace(finding, kind="precision", message=message, contract=",".join(contracts))
 
 
 def _remark(ruling: Ruling) -> str:
     screening = ruling.trial.screening
-    if ruling.contracts:
-        plural = "s" if len(ruling.contracts) > 1 else ""
-        return f"; within the {' and '.join(ruling.contracts)} contract{plural}"
     if ruling.kind == "out-of-bounds":
         return f"; they depend on memory outside the elements of {ruling.buffer}"
     if ruling.kind == "stale-memory":
         holder = "the workspace" if ruling.buffer == WORKSPACE else ruling.buffer
         return f"; they depend on what {holder} held before the run"
     if ruling.kind == "nondeterministic":
-        return "; another run on the same data gave another result"
+        return _UNSTEADY
     if ruling.kind == "unwritten" and screening.wrong > screening.untouched:
         return f"; {screening.wrong - screening.untouched:,} more are wrong"
     return ""

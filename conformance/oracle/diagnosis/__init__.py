@@ -6,11 +6,11 @@ import numpy as np
 
 from conformance.findings import Finding
 from conformance.oracle.diagnosis.causes import find_cause
-from conformance.oracle.diagnosis.hypothesis import CAUSES
+from conformance.oracle.diagnosis.hypothesis import CAUSES, ROUNDING_CAUSES
 from conformance.oracle.diagnosis.places import locate, wrong_maps
 from conformance.oracle.evidence import Evidence
 
-__all__ = ["CAUSES", "diagnose"]
+__all__ = ["CAUSES", "ROUNDING_CAUSES", "diagnose"]
 
 _FEWEST_KEPT = 3  # fewer wrong elements could equal their old values by chance
 

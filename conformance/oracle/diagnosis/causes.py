@@ -43,7 +43,7 @@ def _hypotheses(case: Case) -> Iterator[Hypothesis]:
         yield from terms.miscounted(case)
         yield from addressing.wrong_geometry(case)
         yield from precision.narrow_operands(case)
-    yield from epilogue.wrong_post_ops(case)
     yield from precision.wrong_rounding(case)
+    yield from epilogue.wrong_post_ops(case)
     yield from addressing.misplaced_output(case)
     yield from epilogue.distortions(case)

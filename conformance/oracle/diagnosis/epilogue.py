@@ -19,7 +19,7 @@ def lost_results(case: Case) -> Iterator[Hypothesis]:
     yield Hypothesis("zero-output", "the output is zero", sums=np.zeros_like(judged.got), bound=Bound())
     if judged.bound.stages:
         yield Hypothesis("zero-output", "the sum is zero before the post-ops", sums=np.zeros_like(judged.got))
-    if old.any():
+    if old.any() and not case.is_mere_slack(case.tolerant):
         words = f"the old contents of {case.evidence.output} are added to the result"
         yield Hypothesis("old-output-added", words, sums=judged.sums + old, bound=case.tolerant)
         yield Hypothesis(
@@ -48,9 +48,12 @@ def wrong_post_ops(case: Case) -> Iterator[Hypothesis]:
     bound = case.judgement.bound
     stages = bound.stages
 
+    if not stages or case.is_mere_slack(replace(bound, stages=_loosened(stages))):
+        return
+
     def instead(cause: str, words: str, start: int, stop: int, *others: Stage) -> Hypothesis:
-        loose = (replace(s, of_input=s.of_input + _SLACK, absolute=s.absolute + _SLACK) for s in others)
-        return Hypothesis(cause, words, bound=replace(bound, stages=(*stages[:start], *loose, *stages[stop:])))
+        changed = (*stages[:start], *_loosened(others), *stages[stop:])
+        return Hypothesis(cause, words, bound=replace(bound, stages=changed))
 
     for index, stage in enumerate(stages):
         yield instead("missing-post-op", f"{stage.kind} is left out", index, index + 1)
@@ -65,6 +68,10 @@ def wrong_post_ops(case: Case) -> Iterator[Hypothesis]:
             for words, values in _misread(case.evidence.inputs[stage.operand]):
                 explanation = f"the operand of {stage.kind} is {words}"
                 yield Hypothesis("wrong-post-op-operand", explanation, inputs={stage.operand: values})
+
+
+def _loosened(stages: tuple[Stage, ...]) -> tuple[Stage, ...]:
+    return tuple(replace(s, of_input=s.of_input + _SLACK, absolute=s.absolute + _SLACK) for s in stages)
 
 
 def _substitutes(stage: Stage) -> Iterator[tuple[str, Stage]]:

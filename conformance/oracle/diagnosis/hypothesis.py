@@ -16,7 +16,9 @@ from conformance.oracle.intervals import Bound, Values
 from conformance.problem import PlainConv
 
 # Result files hold these names, so they stay as they are.
+ROUNDING_CAUSES = ("narrow-operands", "narrow-accumulator", "truncated-output", "wrong-ties", "flushed-subnormals")
 CAUSES = (
+    *ROUNDING_CAUSES,
     "zero-output",
     "old-output-added",
     "scaled-output",
@@ -34,12 +36,7 @@ CAUSES = (
     "wrong-dilation",
     "wrong-group",
     "wrong-signedness",
-    "narrow-operands",
-    "narrow-accumulator",
-    "truncated-output",
-    "wrong-ties",
     "wrapped-output",
-    "flushed-subnormals",
     "missing-post-op",
     "wrong-post-op",
     "post-op-order",
@@ -79,6 +76,11 @@ class Case:
         largest = float(np.abs(self.judgement.sums).max())
         slack = 16 * self.problem.signature.accumulator.unit_roundoff * max(largest, 1.0)
         return replace(self.judgement.bound, absolute=self.judgement.bound.absolute + slack)
+
+    def is_mere_slack(self, bound: Bound) -> bool:
+        """Whether the right computation already fits under this wider bound, so that any other would seem to."""
+        right = Hypothesis("", "", bound=bound)
+        return all(self.explains(index, self.judgement.sums[index].reshape(1), right).all() for index in self.sample)
 
     def sampled_products(self) -> Iterator[tuple[Index, Values]]:
         return ((index, products(self.problem.plain, self.evidence.inputs, index)) for index in self.sample)

@@ -84,7 +84,7 @@ def _in_groups(hit: Indices, groups: int, size: int, name: str) -> str | None:
     which, within = np.unique(hit // per_group), np.unique(hit % per_group)
     if len(within) == per_group and len(which) == 1:
         return f"in group {which[0]}"
-    if len(which) == groups - 1 and which[0] == 1:
+    if len(within) == per_group and len(which) == groups - 1 and which[0] == 1:
         return "in the groups after the first"
     if len(within) == 1 and len(which) == groups:
         return f"at {name} = {within[0]} of each group"
@@ -112,7 +112,7 @@ def _across_axes(problem: Problem, tensor: Tensor, grouped: Mask, box: int) -> I
                 yield f"in the {end} {length:,} of the {size:,} {what}"
         if (period := _period(hit, size) if len(hit) > 1 else None) and size // period * each < box - 1:
             yield f"{period} apart among the {what}, from {hit[0]:,} on"
-    if problem.direction in ("fwd", "dgrad") and (depth := _border_depth(wrong.any((0, 1)))):
+    if problem.direction in ("fwd", "dgrad") and (depth := _border_depth(np.asarray(wrong.any((0, 1))))):
         inside = math.prod(max(size - 2 * depth, 0) if size > 1 else 1 for size in wrong.shape[2:])
         on_border = wrong.size - inside * math.prod(wrong.shape[:2])
         if on_border < box and 8 * count >= on_border:

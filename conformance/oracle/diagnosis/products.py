@@ -34,7 +34,7 @@ def _reach(conv: PlainConv, axis: int, here: int, b_size: int, a_size: int) -> A
     pixel, tap = (others, here) if conv.direction == "wgrad" else (here, others)
     shift = (conv.filter[axis] - 1 - tap if conv.flipped else tap) * conv.dilation[axis] - conv.pad[axis]
     if conv.direction == "dgrad":
-        at = np.where((pixel - shift) % stride == 0, (pixel - shift) // stride, -1)
-    else:
-        at = pixel * stride + shift
-    return np.where((at >= 0) & (at < a_size), at, -1)
+        at, remainder = np.divmod(pixel - shift, stride)
+        return np.where((at >= 0) & (at < a_size) & (remainder == 0), at, -1)
+    met = pixel * stride + shift
+    return np.where((met >= 0) & (met < a_size), met, -1)

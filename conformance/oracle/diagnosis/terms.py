@@ -69,7 +69,7 @@ def _spans(length: int) -> NDArray[Any]:
     """Rows of start, stop and change of weight: single steps, tails, heads, whole tiles and even splits."""
     ends = np.arange(min(length, _MOST_CUTS))
     singles = np.unique(np.concatenate((ends, length - 1 - ends)))
-    parts = [(singles, singles + 1), (singles[:0:-1], length), (0, singles[1:])]
+    parts: list[tuple[Any, Any]] = [(singles, singles + 1), (singles[:0:-1], length), (0, singles[1:])]
     widths = {*_TILES, *(-(-length // splits) for splits in range(2, _MOST_SPLITS + 1))}
     for width in sorted(width for width in widths if 1 < width < length <= width * _MOST_CUTS):
         starts = np.arange(0, length, width)

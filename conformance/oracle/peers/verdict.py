@@ -10,8 +10,7 @@ from conformance.oracle import wording
 from conformance.oracle.bench import NAN, Bench
 from conformance.oracle.chain import stage_of
 from conformance.oracle.evidence import Evidence, inputs_of, old_output, within_reach
-from conformance.oracle.float64 import summed
-from conformance.oracle.host import widen
+from conformance.oracle.float64 import summed, widen
 from conformance.oracle.intervals import Bound, Interval, Judgement, Values, expected
 from conformance.oracle.peers.rules import BY_NAME, Rule
 from conformance.oracle.probes import Probe, geometry, key
@@ -29,7 +28,7 @@ def examine_by_rule(bench: Bench, terms: Terms, name: str) -> Verdict:
     }
     probe, poison = Probe(name, fills, {}), bench.poison(NAN) if rule.hostile else {}
     damage = bench.execute(probe, poison)
-    findings = []
+    findings: list[Finding] = []
     if rule.hostile:
         overruns = {
             buffer: found._replace(changed_elements=0) for buffer, found in damage.items() if found.first_stray > 0
@@ -37,7 +36,7 @@ def examine_by_rule(bench: Bench, terms: Terms, name: str) -> Verdict:
         findings += wording.damage_findings(bench, probe, overruns)
     inputs = inputs_of(problem, probe)
     judgement, remark = _judge(problem, rule, inputs, widen(bench.read_back()[output]))
-    if count := np.count_nonzero(judgement.wrong):
+    if count := int(judgement.wrong.sum()):
         old = old_output(problem, output, inputs, poison.get(output, 0))
         evidence = Evidence(problem, probe, output, inputs, old, judgement)
         message = f"{wording.elements(count, problem.output)} of {output}, by the rule of {name}: {remark}"

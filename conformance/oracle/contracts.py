@@ -1,0 +1,44 @@
+"""Finds the contracts that would explain a failure, by examining the engine again under them."""
+
+from dataclasses import replace
+
+from conformance.oracle.arithmetic import Arithmetic, has_small_filter
+from conformance.oracle.bench import Bench
+from conformance.oracle.examination import Examination
+from conformance.oracle.protocol import CONTRACTS, OPTIONAL_PROBES, Terms
+from conformance.problem import Problem
+
+# Contracts that are tried together, the loosest first. A transform on top of narrow arithmetic would explain almost
+# any small error, so it is named only when the other is already allowed.
+_NARROW = ("narrow-partials", "tf32", "truncate-output")
+_TRANSFORMED = ("transform", "truncate-output")
+
+
+def explaining_contracts(bench: Bench, terms: Terms, probe: str) -> tuple[str, ...]:
+    """The fewest further contracts under which the engine passes, when `probe` was the first to fail."""
+    terms = replace(terms, extra_probes=terms.extra_probes & {probe})
+    outcomes = {Arithmetic.of(bench.problem, terms.contracts): False}
+
+    def passes(contracts: set[str]) -> bool:
+        wider = replace(terms, contracts=terms.contracts | contracts)
+        arithmetic = Arithmetic.of(bench.problem, wider.contracts)
+        if arithmetic not in outcomes:
+            outcomes[arithmetic] = Examination(bench, wider).first_failure() is None
+        return outcomes[arithmetic]
+
+    for family in _families(bench.problem, probe):
+        if passes(needed := set(family)):
+            for contract in family:
+                needed = needed - {contract} if passes(needed - {contract}) else needed
+            return tuple(contract for contract in CONTRACTS if contract in needed)
+    return ()
+
+
+def _families(problem: Problem, probe: str) -> list[tuple[str, ...]]:
+    """What could make this probe the first to fail, the tightest first."""
+    if probe in OPTIONAL_PROBES:
+        return [("flush-subnormals",)] if probe == "subnormals" else []
+    if has_small_filter(problem) and max(problem.filter) > 1 and probe != "ties":
+        return [_TRANSFORMED, _NARROW]
+    # Only the smallest Winograd tiles are exact on small integers.
+    return [_NARROW, _TRANSFORMED] if probe in ("exact", "balanced") else [_NARROW]

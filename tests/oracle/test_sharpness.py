@@ -1,0 +1,154 @@
+"""A wrong sum fails, at every length and under every contract, and a merely imprecise one names its contract."""
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+from conformance.oracle import CONTRACTS
+from tests.oracle.simulated import (
+    cut,
+    dot_product,
+    examine,
+    kernel,
+    kinds,
+    losing,
+    read,
+    sequential,
+    shuffled,
+    split_k,
+    ties_away,
+    truncated,
+    with_operands_cut_to,
+    write,
+)
+
+BF16 = ml_dtypes.bfloat16
+
+
+@pytest.mark.parametrize("signature", ["fp32", "fp16", "bf16", "fp64", "int8", "fp8e4m3", "fp8e5m2.bf16"])
+@pytest.mark.parametrize("terms", [1, 27, 4608])
+def test_one_term_lost_in_one_element(signature, terms):
+    faulty = kernel(losing(terms // 3, elements=1))
+    assert kinds(examine(dot_product(signature, terms), faulty)) == ["wrong-value"]
+
+
+def test_one_term_of_three_million_behind_a_bf16_output():
+    def run(p, buffers):
+        products = (read(buffers["x"]) * read(buffers["w"])).ravel()
+        write(buffers["y"], np.full(p.y.shape, products.sum() + products[1_234_567]))
+
+    assert kinds(examine(dot_product("bf16", 3_000_000, outputs=1), run)) == ["wrong-value"]
+
+
+@pytest.mark.parametrize("terms", [9, 576, 20_000])
+@pytest.mark.parametrize(
+    ("signature", "parts", "contract"),
+    [
+        ("fp32", {"multiply": with_operands_cut_to(11)}, "tf32"),
+        ("fp32", {"multiply": with_operands_cut_to(11, np.rint)}, "tf32"),
+        ("fp16", {"add": sequential, "dtype": np.float16}, "narrow-partials"),
+        ("bf16", {"add": shuffled, "dtype": BF16}, "narrow-partials"),
+        ("bf16", {"add": lambda terms, dtype: split_k(terms, dtype, BF16)}, "narrow-partials"),
+        ("fp64", {"dtype": np.float32}, "narrow-partials"),
+        ("bf16", {"rounding": truncated}, "truncate-output"),
+        ("fp32.fp16", {"multiply": with_operands_cut_to(11), "rounding": truncated}, "tf32,truncate-output"),
+    ],
+)
+def test_imprecision_names_the_contract_that_allows_it(signature, parts, contract, terms):
+    id = dot_product(signature, terms, outputs=4 if terms > 1000 else 60)
+    assert kinds(examine(id, kernel(**parts))) == [("precision", contract)]
+
+
+@pytest.mark.parametrize(
+    ("signature", "parts"),
+    [
+        ("fp16", {"multiply": with_operands_cut_to(8)}),
+        ("tf32", {"multiply": lambda a, b: a * b * 1.001}),
+        ("bf16", {"multiply": lambda a, b: a * b * 1.01}),
+        ("bf16", {"rounding": ties_away}),
+        ("int8.int32", {"dtype": np.int16}),
+        ("int8.int32", {"add": sequential, "dtype": np.float32}),
+    ],
+)
+def test_imprecision_that_no_contract_allows(signature, parts):
+    assert kinds(examine(dot_product(signature, 5000, outputs=8), kernel(**parts))) == ["wrong-value"]
+
+
+def test_bf16_operands_that_pass_through_fp16_lose_their_range():
+    through_fp16 = kernel(lambda a, b: a.astype(np.float16).astype(np.float64) * b.astype(np.float16))
+    assert examine(dot_product("bf16", 27, outputs=50), through_fp16).findings
+
+
+@pytest.mark.parametrize("allow", [*([name] for name in CONTRACTS), CONTRACTS])
+@pytest.mark.parametrize("signature", ["fp32", "bf16"])
+def test_a_lost_term_is_caught_under_every_contract(allow, signature):
+    faulty = kernel(losing(7001, elements=0))
+    assert kinds(examine(dot_product(signature, 20_000), faulty, allow=allow)) == ["wrong-value"]
+
+
+@pytest.mark.parametrize("allow", [(), ["narrow-partials"]])
+def test_a_lost_term_is_caught_amid_the_noise_of_narrow_partials(allow):
+    faulty = kernel(losing(7001, elements=0), sequential, dtype=BF16)
+    assert kinds(examine(dot_product("bf16", 20_000), faulty, allow=allow)) == ["wrong-value"]
+
+
+def test_tf32_does_not_excuse_bf16():
+    faulty = kernel(with_operands_cut_to(8, np.rint))
+    assert kinds(examine(dot_product("tf32", 5000), faulty)) == [("precision", "narrow-partials")]
+
+
+def fourier(p, buffers, lose=False):
+    x, w = (read(buffers[name]).astype(np.float32) for name in "xw")
+    if lose:
+        w[:, -1, 0, 0] = 0
+    spectra = np.fft.rfft2(x)[:, None] * np.fft.rfft2(w, p.size).conj()
+    write(buffers["y"], np.fft.irfft2(spectra.sum(2), p.size)[..., : p.out[0], : p.out[1]])
+
+
+@pytest.mark.parametrize("id", ["fwd-fp32-nchw-n1c20k3-i11x13-f3x3", "fwd-fp16-nchw-n1c200k2-i14x11-f5x5"])
+def test_a_fourier_transform_needs_its_contract(id):
+    assert kinds(examine(id, fourier)) == [("precision", "transform")]
+    assert kinds(examine(id, fourier, allow=["transform"])) == []
+    assert kinds(examine(id, lambda p, buffers: fourier(p, buffers, lose=True), allow=["transform"])) == ["wrong-value"]
+
+
+@pytest.mark.parametrize(("signature", "smallest"), [("fp16", 2.0**-14), ("bf16", 2.0**-126), ("fp32", 2.0**-126)])
+@pytest.mark.parametrize("where", ["operands", "output"])
+def test_subnormals_count_only_when_switched_on(signature, smallest, where):
+    def flush(values):
+        return np.where(np.abs(values) < smallest, 0, values)
+
+    flushing = {
+        "operands": kernel(lambda a, b: flush(a) * flush(b)),
+        "output": kernel(rounding=lambda type, values: type.round(flush(values))),
+    }[where]
+    id = dot_product(signature, 40, outputs=300)
+    assert kinds(examine(id, flushing)) == []
+    assert kinds(examine(id, flushing, probes=["subnormals"])) == [("precision", "flush-subnormals")]
+    assert kinds(examine(id, flushing, probes=["subnormals"], allow=["flush-subnormals"])) == []
+
+
+@pytest.mark.parametrize("multiply", [lambda a, b: a * b + 0 * a.sum(), lambda a, b: np.nan_to_num(a, posinf=0) * b])
+def test_a_nan_must_reach_its_footprint_and_no_further(multiply):
+    id = "fwd-fp32-nchw-n2c2k3-i9-f3"
+    assert kinds(examine(id, kernel(multiply))) == []
+    assert kinds(examine(id, kernel(multiply), probes=["nonfinite"])) == ["wrong-value"]
+
+
+def test_nan_never_passes():
+    faulty = kernel(rounding=lambda type, values: np.where(cut(values, 8) == values, values, np.nan))
+    assert examine(dot_product("fp32", 9, outputs=50), faulty).findings
+
+
+@pytest.mark.parametrize(
+    "faulty",
+    [
+        kernel(lambda a, b: a * b * np.cumprod(a != 0, axis=1)),
+        kernel(lambda a, b: a * b * np.cumprod(b != 0, axis=1)),
+        kernel(rounding=lambda type, values: type.round(np.clip(values, -65504, 65504))),
+        kernel(rounding=lambda type, values: type.round(np.where(np.abs(values) < 1e-6, 0, values))),
+    ],
+    ids=["stops at a zero of a", "stops at a zero of b", "clamps large results", "drops small results"],
+)
+def test_faults_that_depend_on_the_values(faulty):
+    assert examine("fwd-bf16.fp32-nchw-n2c3k4-i12-f3", faulty).findings
