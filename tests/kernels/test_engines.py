@@ -6,6 +6,7 @@ from hypothesis import HealthCheck, given, settings
 import conformance
 from conformance.engines.registry import find_engine
 from conformance.problem import Problem
+from conformance.problem.types import Signature
 
 CDNA, RDNA3, RDNA4, GPU = "gfx942", "gfx1100", "gfx1201", "gpu"
 TARGETS = {
@@ -15,7 +16,7 @@ TARGETS = {
     "winograd": (CDNA, GPU),
 }
 CASES = [(engine, target) for engine in TARGETS for target in TARGETS[engine]]
-# Each type of operand costs a compile, so all but `test_every_signature` keep to one.
+# Each type of operand costs a compile, so most tests keep to one.
 SIGNATURE = {"naive": "fp32", "tiled": "fp32", "mma": "bf16", "winograd": "fp32"}
 
 PATHS = {
@@ -53,10 +54,28 @@ def test_drawn_problems(engine, target):
     passes()
 
 
-@pytest.mark.parametrize(("engine", "target"), [case for case in CASES if case[0] == "mma" or case[1] != RDNA3])
+@pytest.mark.parametrize(
+    ("engine", "target"), [("naive", CDNA), *(case for case in CASES if "mma" in case or GPU in case)]
+)
 def test_every_signature(engine, target):
     for direction, signature in find_engine(engine).scope.signatures:
         check(engine, Problem.of(direction=direction, signature=signature, **SMALL), target, sanitize=False)
+
+
+@pytest.mark.parametrize("target", [CDNA, GPU])
+@pytest.mark.parametrize("signature", ["tf32", "fp64", "int8.int32"])
+def test_split_k_in_the_other_accumulators(signature, target):
+    check("tiled", PATHS["split-k"].format(signature), target, sanitize=False)
+
+
+@conformance.hip_engine(signature="fp32")
+def tf32_in_secret(p):
+    return find_engine("tiled")(p.replace(signature=Signature.parse("tf32")))
+
+
+def test_tiled_really_cuts_tf32_operands():
+    result = conformance.evaluate(tf32_in_secret, Problem.of(**SMALL), device="emulator", sanitize=False)
+    assert [(finding.kind, finding.contract) for finding in result.findings] == [("precision", "tf32")]
 
 
 @pytest.mark.parametrize("target", [CDNA, GPU])

@@ -20,7 +20,7 @@ RUNS = {
     ),
     "python_function": (
         ["smoke", "--engine", "engine.py:my_function"],
-        ("engine.py", "p.pad_before, p.pad_after", "p.pad_before, p.pad_before"),
+        ("engine.py", "nchwrs,", "nchwsr,"),
     ),
 }
 
