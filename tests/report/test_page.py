@@ -63,7 +63,7 @@ def test_search_and_filters_narrow_the_page(page):
 
 
 def test_a_cell_of_the_support_table_leads_to_its_cases(page):
-    expect(page.locator("#support td button")).to_have_text(["✕ 2 / 4", "✕ 0 / 2", "unsupported"])
+    expect(page.locator("#support td button")).to_have_text(["✕ 2 / 4", "unsupported", "✕ 0 / 2"])
     page.click("#support button.unsupported")
     expect(page.locator("#cases")).to_contain_text("one group only")
 

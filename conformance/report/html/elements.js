@@ -11,7 +11,7 @@ function element(selector, ...children) {
   const node = document.createElement(tag);
   if (classes.length) node.className = classes.join(" ");
   if (children[0]?.constructor === Object) Object.assign(node, children.shift());
-  node.append(...children.flat().filter((child) => child !== null && child !== undefined && child !== false));
+  node.append(...children.flat().filter((child) => child));
   return node;
 }
 

@@ -25,7 +25,8 @@ function filteredRows() {
   const words = controls.search.value.toLowerCase().split(/\s+/).filter(Boolean);
   const chosen = FACETS.map((name) => [name, controls[name]?.value]).filter(([, value]) => value);
   return allRows.filter(
-    (row) => chosen.every(([name, value]) => row[name] === value) && words.every((word) => searchText(row).includes(word)),
+    (row) =>
+      chosen.every(([name, value]) => row[name] === value) && words.every((word) => searchText(row).includes(word)),
   );
 }
 
@@ -56,7 +57,9 @@ function causeGroup(rows, index) {
 function changeGroups() {
   const changed = groupBy(shownRows, (row) => row.change);
   const group = (title, tone, items, build) =>
-    disclosure("card", [element(`span.badge.${tone}`, count(items.length)), element("b", title)], () => paged(items, build));
+    disclosure("card", [element(`span.badge.${tone}`, count(items.length)), element("b", title)], () =>
+      paged(items, build),
+    );
   const groups = data.changes
     .filter((title) => changed.has(title))
     .map((title) => group(title, changed.get(title)[0].status, changed.get(title), (row) => caseRow(row)));
@@ -70,10 +73,16 @@ function render() {
   const isFiltered = shownRows.length < allRows.length;
   $("#matching").textContent = isFiltered ? `${count(shownRows.length)} of ${count(allRows.length)}` : "";
   const failed = shownRows.filter((row) => row.status === "failed");
-  const causes = [...groupBy(failed, (row) => `${row.engine}\n${row.cause}`).values()].sort((a, b) => b.length - a.length);
+  const causes = [...groupBy(failed, (row) => `${row.engine}\n${row.cause}`).values()].sort(
+    (a, b) => b.length - a.length,
+  );
   fill("#failures", paged(causes, causeGroup), isFiltered ? "No failure matches." : "No case failed.");
   fill("#support", [...groupBy(shownRows, (row) => row.engine)].map(supportTable), "No case matches.");
-  fill("#cases", paged(shownRows, (row) => caseRow(row, shownRows.length === 1)), "No case matches.");
+  fill(
+    "#cases",
+    paged(shownRows, (row) => caseRow(row, shownRows.length === 1)),
+    "No case matches.",
+  );
   if (data.changes) fill("#changes", changeGroups(), "Nothing changed.");
   drawPlot(shownRows);
 }
@@ -95,7 +104,10 @@ function showFilters() {
   for (const name of FACETS) {
     const values = data.columns[name]?.values ?? [];
     if (values.length < 2) continue;
-    const options = values.filter(Boolean).sort().map((value) => new Option(value, value));
+    const options = values
+      .filter(Boolean)
+      .sort()
+      .map((value) => new Option(value, value));
     controls[name] = element("select", { name, ariaLabel: name }, new Option(name, ""), options);
     $("#facets").append(controls[name]);
   }
@@ -109,7 +121,8 @@ function showFilters() {
 
 function showEnvironments() {
   const terms = (facts) => Object.entries(facts).flatMap(([name, text]) => [element("dt", name), element("dd", text)]);
-  const card = (facts, index) => disclosure("card", `Run ${index + 1}`, () => [element("dl", terms(facts))], index === 0);
+  const card = (facts, index) =>
+    disclosure("card", `Run ${index + 1}`, () => [element("dl", terms(facts))], index === 0);
   fill("#environment", paged(data.environments, card), "The files record no environment.");
 }
 

@@ -1,7 +1,7 @@
 // Error as a share of the bound against reduction length, both on logarithmic axes.
 
 const SERIES_COLOURS = ["#3b7dd8", "#e08a1e", "#1fa08c", "#9467d0", "#d0609e", "#7f9a2a", "#8c6d52", "#7b8794"];
-const MARGIN = { left: 62, right: 40, top: 14, bottom: 42 };
+const MARGIN = { left: 76, right: 40, top: 14, bottom: 42 };
 const DECADES = [-6, 4]; // shares beyond these lie on the edge
 const HOVER_PIXELS = 12;
 
@@ -16,7 +16,13 @@ function drawPlot(rows) {
   pen.scale(devicePixelRatio, devicePixelRatio);
 
   const decade = (row) => Math.min(Math.max(Math.log10(row.share), DECADES[0]), DECADES[1]);
-  const x = axisScale(cases.map((row) => Math.log10(row.reduction)), 0, 1, MARGIN.left, width - MARGIN.right);
+  const x = axisScale(
+    cases.map((row) => Math.log10(row.reduction)),
+    0,
+    1,
+    MARGIN.left,
+    width - MARGIN.right,
+  );
   const y = axisScale(cases.filter((row) => row.share).map(decade), -2, 0.5, height - MARGIN.bottom, MARGIN.top);
   drawAxes(pen, x, y, height);
 
@@ -28,13 +34,15 @@ function drawPlot(rows) {
   }
   const points = [...pixels.values()];
   for (const point of points) drawPoint(pen, point);
-  const key = (signature) => element("span", element("i", { style: `background: ${seriesColour(signature)}` }), signature);
+  const key = (signature) =>
+    element("span", element("i", { style: `background: ${seriesColour(signature)}` }), signature);
   $("#legend").replaceChildren(...[...new Set(cases.map((row) => row.signature))].map(key));
   followPointer(canvas, points);
 }
 
 const isFailure = (row) => row.status === "failed" || row.status === "xfailed";
-const seriesColour = (signature) => SERIES_COLOURS[data.columns.signature.values.indexOf(signature) % SERIES_COLOURS.length];
+const seriesColour = (signature) =>
+  SERIES_COLOURS[data.columns.signature.values.indexOf(signature) % SERIES_COLOURS.length];
 
 // Whole decades that cover the values, and at least `least` to `most`.
 function axisScale(values, least, most, from, to) {
@@ -90,7 +98,9 @@ function followPointer(canvas, points) {
   };
   canvas.onmousemove = (event) => {
     const row = nearest(event);
-    $("#point").textContent = row ? `${row.id} · ${row.engine} · ${count(row.reduction)} terms · ${row.share} of the bound` : "";
+    $("#point").textContent = row
+      ? `${row.id} · ${row.engine} · ${count(row.reduction)} terms · ${row.share} of the bound`
+      : "";
   };
   canvas.onclick = (event) => nearest(event) && showCases({ search: nearest(event).id });
 }

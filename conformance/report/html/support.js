@@ -1,10 +1,15 @@
 // The support tables: one for each engine, with a row for each direction and signature, and a column for each layout.
 
+// Short names first, which puts fwd, the plain signatures and the plain layouts before the rest.
+function sortedGroups(rows, facet) {
+  return [...groupBy(rows, (row) => row[facet])].sort(([a], [b]) => a.length - b.length || a.localeCompare(b));
+}
+
 function supportTable([engine, rows]) {
-  const layouts = [...new Set(rows.map((row) => row.layout))].sort((a, b) => a.length - b.length || a.localeCompare(b));
+  const layouts = sortedGroups(rows, "layout").map(([layout]) => layout);
   const headings = ["", "", ...layouts].map((text) => element("th", text));
-  const bodies = [...groupBy(rows, (row) => row.direction)].map(([direction, ofDirection]) => {
-    const lines = [...groupBy(ofDirection, (row) => row.signature)].map(([signature, ofSignature], index) => {
+  const bodies = sortedGroups(rows, "direction").map(([direction, ofDirection]) => {
+    const lines = sortedGroups(ofDirection, "signature").map(([signature, ofSignature], index) => {
       const cells = groupBy(ofSignature, (row) => row.layout);
       return element(
         "tr",
@@ -15,7 +20,11 @@ function supportTable([engine, rows]) {
     });
     return element("tbody", lines);
   });
-  return element("div.card", element("h3", engine), element("table", element("thead", element("tr", headings)), bodies));
+  return element(
+    "div.card",
+    element("h3", engine),
+    element("table", element("thead", element("tr", headings)), bodies),
+  );
 }
 
 function supportCell(rows) {
@@ -23,7 +32,9 @@ function supportCell(rows) {
   const total = (...statuses) => statuses.reduce((sum, status) => sum + (byStatus.get(status)?.length ?? 0), 0);
   const passed = total("passed", "xpassed");
   const checked = passed + total("failed", "xfailed");
-  const tone = ["failed", "xfailed", "passed", "xpassed", "skipped", "unsupported"].find((status) => byStatus.has(status));
+  const tone = ["failed", "xfailed", "passed", "xpassed", "skipped", "unsupported"].find((status) =>
+    byStatus.has(status),
+  );
   const title = [...byStatus].map(([status, cases]) => `${count(cases.length)} ${status}`).join(", ");
   const { engine, direction, signature, layout } = rows[0];
   const onclick = () => showCases({ engine, direction, signature, layout });
