@@ -43,8 +43,8 @@ def test_nesting_merge_keys_relations_and_ids(save):
 
 
 def test_a_file_as_windows_saves_it(save):
-    text = "\ufeffLayout: NDHWC\r\n\r\nSignature:\u00a0half\r\nproblems:\r\n- {N: 010, C: 4, K: 6, size: 8X8, filter: '3'}\r\n"
-    assert ids(save(text, "M.YML")) == ["fwd-fp16-nhwc-n10c4k6-i8x8-f3x3"]
+    text = "\ufeffLayout: NDHWC\n\nSignature:\u00a0half\nproblems:\n- {N: 010, C: 4, K: 6, size: 8X8, filter: '3'}\n"
+    assert ids(save(text.replace("\n", "\r\n"), "M.YML")) == ["fwd-fp16-nhwc-n10c4k6-i8x8-f3x3"]
 
 
 @pytest.mark.parametrize(

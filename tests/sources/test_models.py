@@ -29,6 +29,7 @@ def graph(activation="relu_fwd", out=3):
 
 
 def test_a_hipdnn_graph(save):
+    assert ids(save(graph().replace('"add"', '"mul"'), "g.json"))[0].endswith("-post.mul_c+clip")
     assert ids(save(graph(), "g.json")) == ["fwd-fp16-nhwc-n2c4k6g2-i7-f3-s2-p1-q0-flipped-post.bias+clip"]
 
 

@@ -90,10 +90,8 @@ def _convolution(graph: Json, node: Json) -> Iterator[Problem | str]:
     keys = _geometry(tensors["x"]["dims"], tensors["w"]["dims"], node["parameters"])
     geometry = Problem.of(**keys)
     for tensor, shape in ((tensors["y"], geometry.y.shape), (result, geometry.shape(role))):
-        if tuple(tensor["dims"]) != shape:
-            raise InputError(
-                f"tensor {tensor['uid']} is {spell(tensor['dims'])}, but the parameters give {spell(shape)}"
-            )
+        if (dims := tuple(tensor["dims"])) != shape:
+            raise InputError(f"tensor {tensor['uid']} is {spell(dims)}, but the parameters give {spell(shape)}")
     tensors[role] = result
     types = [_tensor_type(graph, tensor) for tensor in tensors.values()]
     signature = "/".join([*types, _type(node.get("compute_data_type"), graph.get("compute_data_type"))])
@@ -137,7 +135,7 @@ def _post_op(graph: Json, node: Json, source: object) -> str:
     if operation in BINARY and len(others) == 1:
         operand = _tensor(graph, others[0])
         is_bias = operation == "add" and math.prod(operand["dims"]) == operand["dims"][1] > 1
-        step = "bias" if is_bias else f"{operation}:{spell(operand['dims'])}"
+        step = "bias" if is_bias else f"{operation}:{spell(tuple(operand['dims']))}"
         return f"{step}:{_tensor_type(graph, operand)}"
     if operation == "swish_fwd" and settings.get("swish_beta", 1) == 1:
         return "silu"
