@@ -3,8 +3,9 @@
 
 constexpr u32 THREADS = 256, WORDS_PER_THREAD = 16;
 
-// Adds `times` the digest to `total`. A word's term is a bijection of the word, so no change to one word goes unseen.
-extern "C" __global__ void add_digest(u64 first_block, const u64* words, u64 count, u64* total, u64 times) {
+// Adds the digest to `total`, and takes `less` from it unless that is null.
+// A word's term is a bijection of the word, so no change to one word goes unseen.
+extern "C" __global__ void add_digest(u64 first_block, const u64* words, u64 count, u64* total, const u64* less) {
     __shared__ u64 sums[THREADS];
     const u64 first = (first_block + blockIdx.x) * THREADS * WORDS_PER_THREAD + threadIdx.x;
     u64 loaded[WORDS_PER_THREAD], sum = 0;
@@ -19,5 +20,5 @@ extern "C" __global__ void add_digest(u64 first_block, const u64* words, u64 cou
         for (u32 i = 1; i < 16; ++i) sum += sums[threadIdx.x + i * width];
         sums[threadIdx.x] = sum;
     }
-    if (threadIdx.x == 0) atomicAdd(total, times * sum);
+    if (threadIdx.x == 0) atomicAdd(total, first == 0 && less ? sum - *less : sum);
 }

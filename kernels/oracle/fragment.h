@@ -6,17 +6,13 @@ constexpr int TILE_DEPTH = 16;
 constexpr int PITCH = TILE_DEPTH + 1;
 
 #if defined(__gfx90a__) || defined(__gfx940__) || defined(__gfx941__) || defined(__gfx942__) || defined(__gfx950__)
-#define HAS_MFMA_F64
-#endif
-
-#ifdef HAS_MFMA_F64
 
 // A team is a wave. One instruction gives each lane four rows of one column of 16 x 16 sums.
 struct Atom {
     static constexpr int LANES = 64, ROWS = 16, COLUMNS = 16, STEPS = 4;
     using Vector = double __attribute__((vector_size(32)));
     struct Left { double value[1]; };
-    struct Right { double value[1]; };
+    using Right = Left;
 
     static __device__ __forceinline__ int row(int lane, int i) { return lane / 16 + 4 * i; }
     static __device__ __forceinline__ int column(int lane, int) { return lane % 16; }
@@ -25,7 +21,7 @@ struct Atom {
         return {{tile[lane % 16 * PITCH + lane / 16 * 4 + step]}};
     }
     static __device__ __forceinline__ Right right(const double* tile, int lane, int step) {
-        return {{left(tile, lane, step).value[0]}};
+        return left(tile, lane, step);
     }
     static __device__ __forceinline__ void add_product(Vector& sum, const Left& a, const Right& b) {
         sum = __builtin_amdgcn_mfma_f64_16x16x4f64(a.value[0], b.value[0], sum, 0, 0, 0);
@@ -43,44 +39,27 @@ struct Atom {
     static __device__ __forceinline__ int column(int lane, int i) { return lane % 4 * 2 + i % 2; }
 
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
-    static constexpr int DEPTHS = 2;  // of each lane, in one instruction
-    static constexpr int STEPS = 4 / DEPTHS;
-    struct Left { double value[2 * DEPTHS]; };
-    struct Right { double value[DEPTHS]; };
+    static constexpr int STEPS = 2;
+    struct Left { double value[4]; };
+    struct Right { double value[2]; };
 
-    static __device__ __forceinline__ Left left(const double* tile, int lane, int step) {
-        Left a;
-#pragma unroll
-        for (int i = 0; i < 2 * DEPTHS; ++i) a.value[i] = right(tile + i % 2 * 8 * PITCH, lane, step).value[i / 2];
-        return a;
-    }
     static __device__ __forceinline__ Right right(const double* tile, int lane, int step) {
-        Right b;
-#pragma unroll
-        for (int i = 0; i < DEPTHS; ++i) b.value[i] = tile[lane / 4 * PITCH + lane % 4 * 4 + step * DEPTHS + i];
-        return b;
+        const double* pair = tile + lane / 4 * PITCH + lane % 4 * 4 + step * 2;
+        return {{pair[0], pair[1]}};
     }
-    template <int D = DEPTHS>
+    static __device__ __forceinline__ Left left(const double* tile, int lane, int step) {
+        const Right upper = right(tile, lane, step), lower = right(tile + 8 * PITCH, lane, step);
+        return {{upper.value[0], lower.value[0], upper.value[1], lower.value[1]}};
+    }
     static __device__ __forceinline__ void add_product(Vector& sum, const Left& a, const Right& b) {
 #if __CUDA_ARCH__ >= 900
-        if constexpr (D == 1)
-        asm("mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
-            : "+d"(sum[0]), "+d"(sum[1]), "+d"(sum[2]), "+d"(sum[3])
-            : "d"(a.value[0]), "d"(a.value[1]), "d"(b.value[0]));
-        else if constexpr (D == 2)
         asm("mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64"
             " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
             : "+d"(sum[0]), "+d"(sum[1]), "+d"(sum[2]), "+d"(sum[3])
             : "d"(a.value[0]), "d"(a.value[1]), "d"(a.value[2]), "d"(a.value[3]), "d"(b.value[0]), "d"(b.value[1]));
-        else
-        asm("mma.sync.aligned.m16n8k16.row.col.f64.f64.f64.f64"
-            " {%0, %1, %2, %3}, {%4, %5, %6, %7, %8, %9, %10, %11}, {%12, %13, %14, %15}, {%0, %1, %2, %3};"
-            : "+d"(sum[0]), "+d"(sum[1]), "+d"(sum[2]), "+d"(sum[3])
-            : "d"(a.value[0]), "d"(a.value[1]), "d"(a.value[2]), "d"(a.value[3]), "d"(a.value[4]), "d"(a.value[5]),
-              "d"(a.value[6]), "d"(a.value[7]), "d"(b.value[0]), "d"(b.value[1]), "d"(b.value[2]), "d"(b.value[3]));
 #else
 #pragma unroll
-        for (int i = 0; i < 2 * DEPTHS; ++i)
+        for (int i = 0; i < 4; ++i)
             asm("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0, %1}, {%2}, {%3}, {%0, %1};"
                 : "+d"(sum[i % 2 * 2]), "+d"(sum[i % 2 * 2 + 1])
                 : "d"(a.value[i]), "d"(b.value[i / 2]));

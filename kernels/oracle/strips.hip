@@ -17,8 +17,8 @@ struct Spread {
 };
 
 // Each thread has ROWS x COLUMNS sums. Each depth lane of each block writes a part of its own.
-template <int A, int B, class Index, bool SQUARES, int ROWS, int COLUMNS>
-__global__ void __launch_bounds__(THREADS, 2)
+template <int A, int B, class Index, bool SQUARES, int ROWS, int COLUMNS, int RESIDENT>
+__global__ void __launch_bounds__(THREADS, sizeof(Index) == 4 ? RESIDENT : 1)
 contract_strips(u64 first_block, const Contraction<Index> c, const BitsOf<A>* a, const BitsOf<B>* b, const Sums sums,
                 const Spread spread) {
     __shared__ Places<Index> depths[THREADS];

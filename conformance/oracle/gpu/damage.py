@@ -12,8 +12,9 @@ from conformance.oracle.gpu.memory import Mailbox
 from conformance.oracle.gpu.sweep import AXES
 from conformance.problem import Tensor
 
-_TALLIES = struct.Struct("4Q")  # of stray addresses, and of changed indices
-_CHANGED = 16  # the second tally's offset
+# For each buffer: a tally of stray addresses, a tally of changed indices, and the change in its digest.
+_REPORT = struct.Struct("5Q")
+_CHANGED, _DIFFERENCE = 16, 32
 _MOST_BANDS = 16
 _BYTES_PER_THREAD = 32
 _ALL_BITS = 2**64 - 1
@@ -22,22 +23,30 @@ Band = tuple[int, int, int, int]  # start, stop, sentinel, and the tally's addre
 
 
 def find_damage(launcher: Launcher, mailbox: Mailbox, digests: Digests, placed: Sequence[Placed]) -> list[Damage]:
-    bands: list[Band] = []
-    unchanged, first_tally = digests.vouch_for(placed), mailbox.open()
-    for number, (buffer, start, stop, sentinel, fill) in enumerate(placed):
-        tally, end = first_tally + number * _TALLIES.size, buffer.ptr + buffer.nbytes
-        bands += [(start, buffer.ptr, sentinel, tally), (end, stop, sentinel, tally)]
-        if buffer.tensor and buffer.nbytes > buffer.tensor.elements * buffer.tensor.type.nbytes:
-            _check_gaps(launcher, (buffer.ptr, end, sentinel, tally), buffer.tensor)
-        if fill and not unchanged[number]:
-            check_fill(launcher, buffer, fill, tally + _CHANGED)
-    for first in range(0, len(bands), _MOST_BANDS):
-        _check_bands(launcher, bands[first : first + _MOST_BANDS])
-    tallies = _TALLIES.iter_unpack(mailbox.collect(len(placed) * _TALLIES.size))
+    """A changed digest says that something is wrong, but not what. A second look, without digests, tells."""
+    reports = _inspect(launcher, mailbox, digests, placed)
+    digests.forget()
+    if any(difference for *_, difference in reports):
+        reports = _inspect(launcher, mailbox, digests, placed)
     return [
         Damage(strays, strays and (address ^ _ALL_BITS) - one.buffer.ptr, changed, changed and index ^ _ALL_BITS)
-        for one, (strays, address, changed, index) in zip(placed, tallies, strict=True)
+        for one, (strays, address, changed, index, _) in zip(placed, reports, strict=True)
     ]
+
+
+def _inspect(launcher: Launcher, mailbox: Mailbox, digests: Digests, placed: Sequence[Placed]) -> list[tuple[int, ...]]:
+    bands: list[Band] = []
+    first_report = mailbox.open()
+    for number, (buffer, start, stop, sentinel, fill) in enumerate(placed):
+        report, end = first_report + number * _REPORT.size, buffer.ptr + buffer.nbytes
+        bands += [(start, buffer.ptr, sentinel, report), (end, stop, sentinel, report)]
+        if buffer.tensor and buffer.nbytes > buffer.tensor.elements * buffer.tensor.type.nbytes:
+            _check_gaps(launcher, (buffer.ptr, end, sentinel, report), buffer.tensor)
+        if fill and not digests.compare(buffer, fill, report + _DIFFERENCE):
+            check_fill(launcher, buffer, fill, report + _CHANGED)
+    for first in range(0, len(bands), _MOST_BANDS):
+        _check_bands(launcher, bands[first : first + _MOST_BANDS])
+    return list(_REPORT.iter_unpack(mailbox.collect(len(placed) * _REPORT.size)))
 
 
 def _check_bands(launcher: Launcher, bands: Sequence[Band]) -> None:

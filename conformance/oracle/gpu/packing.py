@@ -81,7 +81,8 @@ def _struct(c: Contraction, fields: dict[str, list[Field]], bits: int) -> bytes:
         for _, moves in digits:
             words += place(first, moves[first]) + place(second, moves[second])
         words += nowhere * 2 * (_DIGITS - len(digits))
-        words += [*(digit.radix for digit in digits), *[1] * _DIGITS][: _DIGITS - 1] + [length]
+        words += [*(digit.radix for digit in digits), *[1] * _DIGITS][: _DIGITS - 1]
+        words.append(length)
     for role in (c.a, c.b, c.out):
         lasts, signs = [0] * count, [1 << _END_BITS - 1] + [0] * (count - 1)
         for _, shift, width, last in fields[role]:

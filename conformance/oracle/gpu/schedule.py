@@ -50,6 +50,7 @@ class Strips(NamedTuple):
 
     rows: int
     columns: int
+    resident: int
     lanes: tuple[tuple[str, int], ...]
     group_turns: int
 
@@ -68,13 +69,12 @@ class Strips(NamedTuple):
         return cuts * self._count("depth")
 
     def cost(self, c: Contraction, cuts: int, units: int) -> float:
-        resident = 4 if self.columns == 1 else 2
-        turns = -(-self.blocks(c) * cuts // (units * resident))
+        turns = -(-self.blocks(c) * cuts // (units * self.resident))
         depth = c.depth / self.parts(cuts) * self.group_turns + 16
-        return turns * resident * depth * STRIP_THREADS * 16 * (self.rows + self.columns)
+        return turns * self.resident * depth * STRIP_THREADS * 16 * (self.rows + self.columns)
 
     def kernel(self) -> tuple[str, str, Sequence[int]]:
-        return "strips.hip", "contract_strips", (self.rows, self.columns)
+        return "strips.hip", "contract_strips", (self.rows, self.columns, self.resident)
 
     def arguments(self, c: Contraction) -> list[bytes]:
         fields, first_bit = {}, 0
@@ -90,7 +90,6 @@ TILES = {
     False: (Tiles(64, 64, 128, 32, 3), Tiles(128, 32, 128, 32, 3), Tiles(128, 16, 128, 16, 4)),
     True: (Tiles(64, 64, 128, 32, 2), Tiles(128, 32, 128, 32, 2), Tiles(128, 16, 128, 16, 3)),
 }
-STRIP_SHAPES = {1: (9, 1), 4: (4, 4)}
 
 
 def _gap(digits: Sequence[Digit], role: str) -> float:
@@ -106,8 +105,16 @@ def _bits(count: int) -> int:
     return (count - 1).bit_length()
 
 
-def _strips(c: Contraction, rows: int, columns: int, most_parts: int) -> Strips:
+def _strip_shape(c: Contraction, squares: bool) -> tuple[int, int, int]:
+    """Nine rows hold a 3x3 filter's gradient."""
+    if c.columns == 1:
+        return 9, 1, 2 if squares else 4
+    return (9, 4, 2) if c.depth > 64 * c.rows and not squares else (4, 4, 2)
+
+
+def _strips(c: Contraction, squares: bool, most_parts: int) -> Strips:
     """Lanes go first to the index along which `a` lies closest, then to those that share work."""
+    rows, columns, resident = _strip_shape(c, squares)
     long = c.depth > 64 * c.rows
     group_gap = min(c.views[c.a].strides[0], _FAR) if c.groups > 1 else math.inf
     other, other_gap = ("depth", _gap(c.depth_digits, c.a)) if long else ("rows", _gap(c.row_digits, c.a))
@@ -121,15 +128,15 @@ def _strips(c: Contraction, rows: int, columns: int, most_parts: int) -> Strips:
     for index, limit in order:
         lanes[index] = min(most[index], limit, lanes[index] + _bits(STRIP_THREADS) - sum(lanes.values()))
     lanes["rows"] += _bits(STRIP_THREADS) - sum(lanes.values())
-    small = c.groups * c.rows * c.columns < 1 << 20
-    turns = 1 if small or c.depth > STRIP_THREADS else min(8, -(-c.groups >> lanes["groups"]))
-    return Strips(rows, columns, tuple(lanes.items()), turns)
+    outputs = c.groups * c.rows * c.columns
+    turns = max(1, min(8, outputs >> 20, 128 // c.depth, -(-c.groups >> lanes["groups"])))
+    return Strips(rows, columns, resident, tuple(lanes.items()), turns)
 
 
 def _shapings(c: Contraction, squares: bool, most_parts: int) -> Sequence[Shaping]:
     """Those worth weighing."""
     if c.columns <= 4 or c.groups * c.rows * c.columns * c.depth < SMALL:
-        return [_strips(c, *STRIP_SHAPES[1 if c.columns == 1 else 4], most_parts)]
+        return [_strips(c, squares, most_parts)]
     return TILES[squares]
 
 
