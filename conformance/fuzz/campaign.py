@@ -52,27 +52,27 @@ class Campaign:
 
     @property
     def bugs(self) -> list[Bug]:
-        """In the order found. Only at the end is it clear which of the unexplained failures stay so."""
         return self._triage.bugs
 
     @property
     def unexplained(self) -> list[Bug]:
+        """Failures that did not come back. Until the end, a bug may yet be found that explains one."""
         return self._triage.unexplained
 
     def run(self, budget: Budget) -> Iterator[Outcome]:
         """Yields each example's outcome, once its failures are dealt with."""
-        self._workers.deadline = budget.seconds and time.monotonic() + budget.seconds
+        self._workers.deadline = None if budget.seconds is None else time.monotonic() + budget.seconds
         grace = max(_LEAST_GRACE_SECONDS, _GRACE_SHARE * (budget.seconds or 0))
         with suppress(OutOfTime), closing(self._outcomes(budget.examples)) as outcomes:
             for outcome in outcomes:
                 self._digest(outcome, grace)
                 yield outcome
-                is_futile = self._statuses["skipped"] >= _SKIPS_TO_GIVE_UP and not self._statuses.keys() & {
-                    "passed",
-                    "failed",
-                }
-                if is_futile or (budget.fail_fast and self._has_news()):
+                if self._is_futile() or (budget.fail_fast and self._has_news()):
                     return
+
+    def _is_futile(self) -> bool:
+        """The device or the library is absent."""
+        return self._statuses["skipped"] >= _SKIPS_TO_GIVE_UP and not self._statuses.keys() & {"passed", "failed"}
 
     def _has_news(self) -> bool:
         return not all(self._is_excused(bug.example) for bug in (*self.bugs, *self.unexplained))

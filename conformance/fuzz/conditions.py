@@ -49,6 +49,11 @@ class Condition:
         is_worded = self.measure in NAMES or True in self.allowed or self.measure in _OPPOSITES
         return passes * (8 if self.measure in KINDS or self.measure in NAMES else 3) // (1 if is_worded else 2)
 
+    def may_oust(self, other: "Condition") -> bool:
+        """A far-fetched condition takes the place of a plain one only if it speaks of the same thing."""
+        is_as_plain = self.worth(2) >= other.worth(2) or self.measure in BASIC_NUMBERS
+        return is_as_plain or self.measure.startswith(f"{other.measure} ")
+
     def widened(self, value: Any) -> "Condition | None":
         """The nearest condition that allows the value too, if one says anything."""
         allowed = self.allowed

@@ -28,7 +28,8 @@ class Inquiry:
 
     def confirm(self, problems: Problems) -> Problems | None:
         """Runs them in a new process with a long time-out. If one fails alike, returns those that ran."""
-        outcome = self._workers.run(Trial(problems, self.symptom.variant, fresh=True, patient=True))
+        fresh = self.symptom.kind != "precision"  # rounding is no work of stale memory, and a process is slow to start
+        outcome = self._workers.run(Trial(problems, self.symptom.variant, fresh=fresh, patient=True))
         if not self._keep(outcome):
             return None
         self.is_confirmed = True
@@ -101,12 +102,13 @@ class Inquiry:
             for outcome in outcomes:
                 if outcome.passed:
                     self._passing.append(outcome.ran[-1])
-                elif self.symptom.result_in(outcome) and (
-                    self.confirm(outcome.ran) if checked else self._keep(outcome)
-                ):
+                elif self.symptom.result_in(outcome) and self._accept(outcome, checked):
                     self._failing.append(outcome.ran[-1])
                     return outcome.ran
         return None
+
+    def _accept(self, outcome: Outcome, checked: bool) -> bool:
+        return bool(self.confirm(outcome.ran)) if checked and outcome.history else self._keep(outcome)
 
     def _keep(self, outcome: Outcome) -> bool:
         if result := self.symptom.result_in(outcome):

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from conformance.fuzz.conditions import Condition, conditions_of, facts_of, in_words, meets
-from conformance.fuzz.measures import BASIC_NUMBERS, MEASURES
+from conformance.fuzz.measures import MEASURES
 from conformance.problem import Problem
 
 
@@ -59,12 +59,10 @@ class Region:
         return sorted(self._without_needless(chosen), key=self._shared.index)
 
     def _without_needless(self, chosen: list[Condition]) -> list[Condition]:
-        """Of "stride > 1" and "stride > 2", the first says nothing. A far-fetched condition ousts no plain one."""
+        """Of "stride > 1" and "stride > 2", the first says nothing."""
         for condition in list(chosen):
             others = [other for other in chosen if other != condition]
-            as_plain = [
-                other for other in others if other.worth(2) >= condition.worth(2) or other.measure in BASIC_NUMBERS
-            ]
-            if not any(meets(facts, as_plain) and not meets(facts, [condition]) for facts in self._passing):
+            rivals = [other for other in others if other.may_oust(condition)]
+            if not any(meets(facts, rivals) and not meets(facts, [condition]) for facts in self._passing):
                 chosen = others
         return chosen

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from conformance.fuzz.edits import AXIS_DEFAULTS, VIEWS, Changes, keeping_out, on_axes, refitted, with_groups
-from conformance.problem import DIRECTIONS, Link, PostOp, Problem, Scope
+from conformance.problem import DIRECTIONS, Layout, Link, PostOp, Problem, Scope
 from conformance.problem.postops import POST_OPS
 
 Move = Iterable[Changes]
@@ -59,8 +59,10 @@ def _below(value: int, scope: Scope, key: str, least: int = 1) -> list[int]:
 
 
 def _features(p: Problem) -> Iterator[Changes]:
-    plain: Changes = {"post_ops": (), "link": None, "flipped": False, "offsets": (0, 0, 0)} | dict.fromkeys(VIEWS)
+    plain: Changes = {"post_ops": (), "link": None, "flipped": False, "offsets": (0, 0, 0), **dict.fromkeys(VIEWS)}
     yield plain
+    if "strided" in p.features:
+        yield from ({**plain, "layout": Layout.parse(name)} for name in ("nchw", "nhwc"))
     yield from ({field: value} for field, value in plain.items())
     if p.transposed:
         yield {"transposed": False, "direction": p.plain.direction, "c": p.k, "k": p.c, "size": p.out}
@@ -109,6 +111,8 @@ def _view(p: Problem, field: str) -> Iterator[Changes]:
     if not (strides := getattr(p, field)):
         return
     shape = p.shape(VIEWS[field])
+    for name in ("nchw", "nhwc"):
+        yield {field: None, "layout": Layout.of(*p.layout._replace(**{VIEWS[field]: name}))}
     yield from ({field: refitted(strides, shape, shape, gap)} for gap in (0, 1, 2, 4, 8))
     for axis in range(len(shape)):
         yield {field: (*strides[:axis], 1, *strides[axis + 1 :])}

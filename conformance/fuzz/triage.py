@@ -26,7 +26,6 @@ class Triage:
 
     @property
     def unexplained(self) -> list[Bug]:
-        """The failures that did not come back, and that look like no bug."""
         return [stray for symptom, stray in self._strays.items() if not self._alike(symptom)]
 
     def recognises(self, outcome: Outcome, result: Result) -> bool:
@@ -41,9 +40,8 @@ class Triage:
         try:
             self._classify(inquiry, outcome)
         except (OutOfTime, KeyboardInterrupt):
-            if inquiry.is_confirmed and not any(
-                bug.covers(inquiry.smallest.problem) for bug in self._alike(inquiry.symptom)
-            ):
+            is_known = any(bug.covers(inquiry.smallest.problem) for bug in self._alike(inquiry.symptom))
+            if inquiry.is_confirmed and not is_known:
                 self.bugs.append(Bug(inquiry.smallest, remark="the run ended while this was being shrunk"))
             raise
 
@@ -88,10 +86,8 @@ class Triage:
             return
         if not (sequence := sequence or self._replay(inquiry, outcome)):
             if inquiry.is_confirmed:
-                remark = "failed once, and passed when it ran again in a new process"
-                self._strays.setdefault(
-                    inquiry.symptom, Bug(inquiry.smallest, remark=remark, sightings=0)
-                ).sightings += 1
+                stray = Bug(inquiry.smallest, remark="failed, and then passed in a new process", sightings=0)
+                _credit([self._strays.setdefault(inquiry.symptom, stray)])
             return
         inquiry.shrink_sequence(sequence)
         bug = Bug(inquiry.smallest)

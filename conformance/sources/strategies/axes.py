@@ -56,8 +56,8 @@ class Window:
         return (size - self.size_for(1)) // self.stride + 1
 
     def cost(self, size: int) -> int:
-        """This axis's factor in the multiply-adds or in the input's elements, whichever is more."""
-        return max(self.out_for(size) * self.filter, size)
+        """This axis's factor in the multiply-adds or in the elements, with output padding, whichever is more."""
+        return max(self.out_for(size) * self.filter, size + self.dilation - 1)
 
     @property
     def least_cost(self) -> int:

@@ -1,0 +1,92 @@
+"""A campaign as the user sees it: a progress bar, each failure as it is found, and an account at the end."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import zip_longest
+
+from tqdm import tqdm
+
+from conformance.engines.engine import Engine
+from conformance.fuzz.bug import Bug
+from conformance.fuzz.campaign import Budget, Campaign
+from conformance.fuzz.saved import SavedFindings
+from conformance.fuzz.workers import Outcome, Workers
+from conformance.report.ledger import Ledger
+from conformance.report.terminal import describe, say, table
+from conformance.runner.command import repro_command
+from conformance.runner.known import KnownFailures
+from conformance.runner.result import Result
+from conformance.runner.settings import Settings
+from conformance.sources.strategies import TRAITS, Space
+
+_COLUMNS = 4
+
+
+class Search:
+    def __init__(
+        self, engine: Engine, space: Space, settings: Settings, known: KnownFailures, saved: SavedFindings | None
+    ) -> None:
+        self._engine, self._space, self._settings, self._known, self._saved = engine, space, settings, known, saved
+        self._replays = [each for each in (saved.sequences() if saved else ()) if each[-1] in space.scope]
+        self._reported: list[Bug] = []
+
+    def run(self, budget: Budget, worker_count: int, ledger: Ledger) -> None:
+        if self._saved and self._replays:
+            say(f"replaying {len(self._replays):,} saved in {self._saved.path}")
+        progress = tqdm(total=budget.examples, desc=self._engine.name, unit=" examples", leave=False, disable=None)
+        with Workers(self._engine, self._settings, worker_count) as workers, progress:
+            campaign = Campaign(workers, self._space, self._settings.seed, self._replays, self._is_excused)
+            try:
+                for outcome in campaign.run(budget):
+                    self._count(outcome, ledger)
+                    self._report(campaign.bugs, ledger)
+                    progress.set_postfix_str(f"{len(self._reported):,} failed", refresh=False)
+                    progress.update(campaign.examples - progress.n)
+            finally:
+                self._report([*campaign.bugs, *campaign.unexplained], ledger)
+                say(*self._account(campaign))
+
+    def _is_excused(self, result: Result) -> bool:
+        return self._known.apply(result).status == "xfailed"
+
+    def _count(self, outcome: Outcome, ledger: Ledger) -> None:
+        """Other failures count once for each bug, as it is reported."""
+        for result in outcome.results:
+            if not result.findings:
+                ledger.count(result)
+            elif self._is_excused(result):
+                ledger.count(self._known.apply(result))
+
+    def _report(self, bugs: list[Bug], ledger: Ledger) -> None:
+        for bug in (bug for bug in bugs if bug not in self._reported):
+            self._reported.append(bug)
+            # The command has the user's time-out, not the short one of the search.
+            result = replace(bug.result, repro=repro_command(bug.example, self._engine.spec or "", self._settings))
+            judged = ledger.add([result])[0]
+            self._save(result)
+            say(describe(judged) + "\n")
+
+    def _save(self, result: Result) -> None:
+        if self._saved:
+            try:
+                self._saved.add(result)
+            except OSError as error:
+                say(f"cannot save the failure in {self._saved.path}: {error.strerror}")
+
+    def _account(self, campaign: Campaign) -> Iterator[str]:
+        if campaign.examples:
+            yield f"{self._engine.name}: {campaign.examples:,} examples drawn"
+            yield from (f"  {line}" for line in _shares(campaign.drawn, campaign.examples))
+        if bugs := self._reported:
+            yield f"{self._engine.name}: {len(bugs):,} distinct failure{'s' * (len(bugs) != 1)}"
+        for bug in bugs:
+            yield f"  {bug.example.id}   {bug.example.findings[0].kind}, met {bug.sightings:,}x"
+            yield f"    {bug.result.reason}"
+
+
+def _shares(drawn: Counter[str], examples: int) -> list[str]:
+    traits = [trait for trait in (*sorted(drawn.keys() - TRAITS.keys()), *TRAITS) if drawn[trait]]
+    cells = [f"{drawn[trait] / examples:6.1%} {trait}" for trait in traits]
+    rows = -(-len(cells) // _COLUMNS)
+    return table(list(zip_longest(*(cells[top : top + rows] for top in range(0, len(cells), rows)), fillvalue="")))

@@ -1,0 +1,56 @@
+"""Array engines with planted faults."""
+
+import os
+import signal
+import time
+from pathlib import Path
+
+import numpy as np
+
+import conformance
+
+PLAIN = {"rank": 1, "only": {"groups": 1, "dilation": 1, "pad": 0}}
+_strides_by_shape = {}
+
+
+@conformance.array_engine(**PLAIN)
+def right(p, x, w):
+    return conformance.reference(p, x=x, w=w)
+
+
+@conformance.array_engine(**PLAIN)
+def loses_the_tail(p, x, w):
+    kept = np.arange(p.c) < (p.c // 4 * 4 or p.c)
+    return right(p, x * kept[:, None], w)
+
+
+@conformance.array_engine(**PLAIN)
+def crashes_and_hangs(p, x, w):
+    if p.stride == (2,):
+        os.kill(os.getpid(), signal.SIGSEGV)
+    time.sleep(1000 * (p.stride == (3,)))
+    return right(p, x, w)
+
+
+@conformance.array_engine(**PLAIN)
+def never_returns(p, x, w):
+    time.sleep(1000)
+
+
+@conformance.array_engine(rank=1, only={"n": 1, "c": 1, "k": 1, "filter": 1, "dilation": 1, "pad": 0, "size": 5})
+def stale_cache(p, x, w):
+    """Keeps the stride under a key that lacks it."""
+    stride = _strides_by_shape.setdefault(p.out, p.stride)
+    return right(p.replace(stride=stride), x, w)
+
+
+@conformance.array_engine(variants=["a", "b", "right"], **PLAIN)
+def several(p, x, w, variant):
+    return (right if variant == "right" else loses_the_tail)(p, x, w)
+
+
+@conformance.array_engine(**PLAIN)
+def keeps_a_log(p, x, w):
+    with Path("problems.log").open("a") as log:
+        print(p.id, file=log)
+    return right(p, x, w)

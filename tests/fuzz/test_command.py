@@ -1,0 +1,98 @@
+import os
+import shlex
+from pathlib import Path
+
+import pytest
+
+TAIL = "fwd-fp32-nchw-n1c5k1-i1-f1"
+
+
+@pytest.fixture
+def fuzz(run_module):
+    def run(engine, *words):
+        spec = f"{Path(__file__).with_name('engines.py')}:{engine}"
+        common = ["--work", 2000, "-n", 1, "--json", "results.jsonl"]
+        return run_module("conformance", "fuzz", "--engine", spec, *common, *words)
+
+    return run
+
+
+@pytest.fixture
+def reproduce(run_module):
+    return lambda case: run_module(*shlex.split(case["repro"]), "--json", "results.jsonl")
+
+
+def test_a_right_engine_passes_the_same_problems_for_any_worker_count(fuzz, tmp_path):
+    def problems(*words):
+        outcome = fuzz("keeps_a_log", "--examples", 25, *words)
+        assert (outcome.status, outcome.cases) == (0, [])
+        assert "25 examples drawn" in outcome.output
+        assert "% stride > 1" in outcome.output
+        return set((tmp_path / "problems.log").rename(tmp_path / "last.log").read_text().split())
+
+    assert problems("--seed", 3) == problems("--seed", 3, "-n", 3)
+    assert not (tmp_path / ".conformance").exists()
+
+
+def test_a_failure_is_shrunk_saved_and_replayed_first(fuzz, reproduce, run_module):
+    outcome = fuzz("loses_the_tail", "--examples", 40)
+    (case,) = outcome.cases
+    assert (outcome.status, case["id"], case["findings"][0]["kind"]) == (1, TAIL, "wrong-value")
+    assert f"FAILED {TAIL}" in outcome.output
+    assert "c per group > 4" in case["reason"]
+    assert reproduce(case).statuses == {TAIL: "failed"}
+
+    assert TAIL in run_module("conformance", "list", ".conformance/findings/loses_the_tail.yaml").output
+    again = fuzz("loses_the_tail", "--examples", 1, "--work", 1)
+    assert again.statuses == {TAIL: "failed"}
+    assert fuzz("loses_the_tail", "--examples", 1, "--work", 1, "--no-findings").status == 0
+
+
+def test_the_search_goes_on_after_a_crash_and_a_hang(fuzz):
+    outcome = fuzz("crashes_and_hangs", "--examples", 40, "--work", 8, "--timeout", 0.3, "-n", 2)
+    assert {case["findings"][0]["kind"]: case["id"] for case in outcome.cases} == {
+        "crash": "fwd-fp32-nchw-n1c1k1-i1-f1-s2",
+        "hang": "fwd-fp32-nchw-n1c1k1-i1-f1-s3",
+    }
+    assert "40 examples drawn" in outcome.output
+
+
+def test_the_reproducer_of_a_stale_cache_keeps_the_sequence(fuzz, reproduce):
+    (case,) = fuzz("stale_cache", "--examples", 200, "--fail-fast").cases
+    assert "differs in stride" in case["reason"]
+    assert len(case["after"]) == 1
+    assert reproduce(case).status == 1
+    assert fuzz("stale_cache", "--examples", 1).statuses == {case["id"]: "failed"}
+
+
+def test_variants_that_fail_alike_are_one_bug(fuzz):
+    (case,) = fuzz("several", "--examples", 15).cases
+    assert (case["id"], case["variant"]) == (TAIL, "a")
+    assert case["reason"].endswith("also in the variants b")
+
+
+def test_known_failures_do_not_fail_the_run(fuzz, tmp_path):
+    (tmp_path / "known.yaml").write_text("known_failures: [{when: c>4, reason: tails}]")
+    outcome = fuzz("loses_the_tail", "--examples", 15, "--known-failures", "known.yaml")
+    assert (outcome.status, outcome.cases) == (0, [])
+    assert "xfailed" in outcome.output
+
+
+def test_the_time_budget_ends_a_run_that_is_stuck(fuzz):
+    outcome = fuzz("never_returns", "--seconds", 1, "--timeout", 900)
+    assert "no case was checked" in outcome.output
+
+
+@pytest.mark.parametrize(("words", "status"), [([], 0), (["--require-device"], 1)])
+def test_an_absent_device_ends_the_search(run_module, words, status):
+    hidden = os.environ | {"HIP_VISIBLE_DEVICES": "", "CUDA_VISIBLE_DEVICES": ""}
+    command = ["fuzz", "--engine", "naive", "--device", "gpu", "--examples", 10**6, *words]
+    outcome = run_module("conformance", *command, env=hidden)
+    assert outcome.status == status
+    assert " skipped, naive: " in outcome.output
+
+
+@pytest.mark.parametrize("words", [["--seconds", "nan"], ["--direction", "wgrad"], ["--findings", "."]], ids=str)
+def test_bad_input_exits_2(fuzz, tmp_path, words):
+    (tmp_path / "right.yaml").write_text("problems: [{n: 1")
+    assert fuzz("right", *words).status == 2
