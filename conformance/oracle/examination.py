@@ -1,25 +1,23 @@
 """Runs the probes of one problem until one fails."""
 
-from collections.abc import Iterator
+import itertools
 from dataclasses import replace
 
-from conformance.oracle.arithmetic import Arithmetic
 from conformance.oracle.bench import SENTINELS, Bench, Poison, Trial
-from conformance.oracle.probes import Fitter, Probe
+from conformance.oracle.probes import Probes
 from conformance.oracle.protocol import Terms
-from conformance.oracle.recipes import Recipe, recipes
+from conformance.oracle.recipes import Recipe, positions
 
 
 class Examination:
     def __init__(self, bench: Bench, terms: Terms) -> None:
-        self._bench, self._terms = bench, terms
-        self._arithmetic = Arithmetic.of(bench.problem, terms.contracts)
-        self._fitter = Fitter(bench.problem, self._arithmetic, terms.seed)
+        self._bench, self._probes = bench, Probes(bench.problem, terms)
         self.trials: list[Trial] = []  # those that count, of which only the last can have failed
 
     def first_failure(self) -> Trial | None:
-        for index, (recipe, probe) in enumerate(self._probes()):
-            trial: Trial | None = self._bench.run(probe, self._bench.poison(SENTINELS[index % len(SENTINELS)]))
+        runs = ((recipe, probe) for recipe, probe in self._probes for _ in range(recipe.runs))
+        for sentinel, (recipe, probe) in zip(itertools.cycle(SENTINELS), runs):
+            trial: Trial | None = self._bench.run(probe, self._bench.poison(sentinel))
             if trial and trial.wrong and not trial.damage and not probe.certain:
                 trial = self._close_in(recipe, trial.poison)
             if trial:
@@ -28,21 +26,16 @@ class Examination:
                     return trial
         return None
 
-    def _probes(self) -> Iterator[tuple[Recipe, Probe]]:
-        for recipe in recipes(self._bench.problem, self._arithmetic, self._terms.extra_probes):
-            if probe := self._fitter.fit(recipe):
-                yield from [(recipe, probe)] * recipe.runs
-
     def _close_in(self, recipe: Recipe, poison: Poison) -> Trial | None:
         """Halves the stretch of the sum that is not zero, until a correct engine is certain to get it right.
 
         Rounding errors fade on the way, but a term that is lost, doubled or misplaced stays wrong in its half.
         """
-        start, stop = 0, self._fitter.positions
+        start, stop = 0, positions(self._bench.problem)
         while True:
             middle = (start + stop) // 2
             for window in ((middle, stop), (start, middle)):  # faults gather at the tail
-                probe = self._fitter.fit(replace(recipe, window=window))
+                probe = self._probes.of(replace(recipe, window=window))
                 if probe and (trial := self._bench.run(probe, poison)).failed:
                     break
             else:

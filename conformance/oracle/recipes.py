@@ -83,7 +83,7 @@ def recipes(problem: Problem, arithmetic: Arithmetic, extra_probes: frozenset[st
     yield from _rounding(problem, pair, arithmetic)
     if _EXPONENTIAL & kinds:
         yield replace(exact, name="large", spread=256)
-    for round in range(1, min(_MOST_ROUNDS, math.ceil(_ENOUGH_OUTPUTS / problem.output.elements))):
+    for round in range(1, rounds(problem)):
         yield from (replace(recipe, round=round) for recipe in (exact, *precise))
     if arithmetic.amplification or arithmetic.partials.is_integer:
         return  # a transform mixes the elements of a tile, which blurs both kinds of extreme value
@@ -91,6 +91,10 @@ def recipes(problem: Problem, arithmetic: Arithmetic, extra_probes: frozenset[st
         yield from _subnormal(problem, pair, exact)
     if "nonfinite" in extra_probes:
         yield from _nonfinite(problem, pair, exact)
+
+
+def rounds(problem: Problem) -> int:
+    return min(_MOST_ROUNDS, math.ceil(_ENOUGH_OUTPUTS / problem.output.elements))
 
 
 def _fill(operand: Operand, low: float, step: float = 0.0, count: int = 1) -> Fill:

@@ -7,14 +7,12 @@ from typing import NamedTuple
 from conformance.errors import Skipped
 from conformance.findings import Finding
 from conformance.oracle import wording
-from conformance.oracle.arithmetic import Arithmetic
 from conformance.oracle.backend import Screening
 from conformance.oracle.bench import NAN, Bench, Trial
 from conformance.oracle.diagnosis import diagnose
 from conformance.oracle.evidence import gather
-from conformance.oracle.probes import Fitter
+from conformance.oracle.probes import Probes
 from conformance.oracle.protocol import Terms
-from conformance.oracle.recipes import recipes
 
 _SHOWN = 10
 
@@ -26,10 +24,9 @@ class Sample(NamedTuple):
 
 def take_sample(bench: Bench, terms: Terms, verify: bool) -> Sample:
     problem, name = bench.problem, bench.problem.output_name
-    arithmetic = Arithmetic.of(problem, terms.contracts)
-    positive = next(recipe for recipe in recipes(problem, arithmetic, frozenset()) if recipe.name == "positive")
-    recipe = replace(positive, size=math.inf, planted=())
-    if not (probe := Fitter(problem, arithmetic, terms.seed).fit(recipe)):
+    probes = Probes(problem, terms)
+    positive = next((recipe for recipe, _ in probes if recipe.name == "positive"), None)
+    if not (probe := positive and probes.of(replace(positive, size=math.inf, planted=()))):
         raise Skipped(f"sums of U[0,1] data do not fit {problem.output.type}")
     trial = Trial(probe, bench.poison(NAN), {}, name, Screening())
     damage = bench.execute(probe, trial.poison)

@@ -1,0 +1,161 @@
+"""Fits a recipe to a problem: thins it until it is exact or bounded, scales it, and derives its bounds."""
+
+import math
+from collections.abc import Hashable, Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+from conformance.oracle import chain, scaling
+from conformance.oracle.arithmetic import Arithmetic
+from conformance.oracle.chain import Aim, Signal
+from conformance.oracle.fills import CYCLE, Fill, Keep
+from conformance.oracle.intervals import Bound, Stage
+from conformance.oracle.recipes import Recipe, operands, positions, rounds
+from conformance.problem import Problem
+from conformance.problem.types import FP16, FP32
+
+_UNDER_HALF = 0.45  # of the smallest term: the most that any contract lets a transform err on one term
+_BALANCED_SIZE = 8  # balanced sums stay within twice this
+
+
+class Draft(NamedTuple):
+    """A probe whose fills have no keys yet."""
+
+    recipe: Recipe
+    fills: Mapping[str, Fill]  # those of a and b first
+    bounds: Mapping[str, Bound]
+    certain: bool
+
+
+class Fitter:
+    def __init__(self, problem: Problem, arithmetic: Arithmetic) -> None:
+        self._problem, self._arithmetic = problem, arithmetic
+        self._pair = operands(problem)
+        self._positions, self._reduction = positions(problem), problem.plain.reduction
+        self._capacity = (arithmetic.capacity - 1) // chain.reserve(problem)
+        # A data gradient whose stride is a multiple of five meets only every fifth tap, and those do not cancel.
+        skips_cycle = problem.plain.direction == "dgrad" and any(step % len(CYCLE) == 0 for step in problem.stride)
+        self._uncancelled_taps = math.prod(problem.filter) if skips_cycle else 0
+
+    def essentials(self) -> Hashable:
+        """Problems that agree in these get the same drafts."""
+        p = self._problem
+        sizes = (self._positions, self._reduction, self._uncancelled_taps, rounds(p))
+        return p.direction, p.transposed, p.signature, p.post_ops, p.link, self._arithmetic, sizes
+
+    def fit(self, recipe: Recipe) -> Draft | None:
+        """None when the types leave no room for this recipe."""
+        strata = self._most_terms(recipe)
+        while True:
+            keep, terms = self._keep(recipe, strata)
+            a, b = self._scaled(recipe, terms)
+            signal = self._signal(recipe, a, b, terms)
+            steps = chain.plan(self._problem, self._arithmetic, recipe, signal)
+            fits = steps.fits and signal.typical <= self._ceiling(a, b)
+            if fits or terms == 1 or recipe.name == "nonfinite":
+                break
+            strata = terms // 2
+        if not fits and recipe.name != "exact" and not self._problem.output.type.is_integer:
+            return None
+        if recipe.subnormal == "output" and signal.typical > self._problem.output.type.smallest_normal:
+            return None
+        bound, certain = self._bound(recipe, a, b, signal, terms)
+        pair = zip(self._pair, (a, replace(b, keep=keep) if keep else b), strict=True)
+        fills = {operand.name: fill for operand, fill in pair if operand.name} | steps.fills
+        return Draft(recipe, fills, self._by_output(bound, steps.stages), certain)
+
+    def _exact_terms(self, recipe: Recipe) -> int:
+        """How many terms keep every partial sum exact, in any order."""
+        a, b = recipe.a, recipe.b
+        product = scaling.largest(a) / scaling.grain(a) * scaling.largest(b) / scaling.grain(b)
+        return max(1, int(self._capacity / product))
+
+    def _most_terms(self, recipe: Recipe) -> int:
+        if recipe.dense:
+            return self._reduction
+        most = self._exact_terms(recipe) if recipe.exact else self._arithmetic.longest_bounded
+        return min(most, recipe.strata or most)
+
+    def _keep(self, recipe: Recipe, strata: int) -> tuple[Keep | None, int]:
+        """Which positions of b are not zero, and the most terms that this leaves to an output."""
+        start, stop = recipe.window or (0, self._positions)
+        if min(stop - start, self._reduction) <= strata:
+            return Keep(start, stop) if recipe.window else None, min(stop - start, self._reduction)
+        width = -(-self._positions // strata)
+        return Keep(start, stop, width), min(strata, (stop - 1) // width - start // width + 1)
+
+    def _typical(self, a: Fill, b: Fill, terms: int) -> float:
+        if b.pattern != "cycle":
+            return _norm(a, b, terms)
+        return _BALANCED_SIZE * abs(a.low * b.low) * max(1, self._uncancelled_taps / len(CYCLE))
+
+    def _ceiling(self, a: Fill, b: Fill) -> float:
+        """Of a typical sum: 16-bit partial sums may be fp16, and sums of one sign must not all saturate."""
+        if self._arithmetic.is_narrow:
+            return FP16.max / chain.HEADROOM
+        output = self._problem.output.type
+        one_signed = a.low > 0 and scaling.mean(a) * scaling.mean(b) > 0
+        return output.max if one_signed and output.is_integer and not self._problem.post_ops else math.inf
+
+    def _scaled(self, recipe: Recipe, terms: int) -> tuple[Fill, Fill]:
+        """The operands times the powers of two that bring their sums nearest to the size that the chain wants."""
+        a, b = recipe.a, recipe.b
+        allowed = [scaling.exponents(a, self._pair[0].type), scaling.exponents(b, self._pair[1].type)]
+        if self._arithmetic.partials.is_integer:
+            allowed = [range(1), range(1)]
+        target, ceiling = chain.aim(self._problem, recipe, 0)
+        target = min(target, recipe.size)
+        if recipe.subnormal in ("a", "b"):
+            side = "ab".index(recipe.subnormal)
+            allowed[side] = range(allowed[side][0] - 2, allowed[side][0] - 1)
+        total = Aim(target, min(ceiling, self._ceiling(a, b))).exponent(self._typical(a, b, terms))
+        a_exponent = scaling.nearest(total // 2 - recipe.skew, allowed[0])
+        b_exponent = scaling.nearest(total - a_exponent, allowed[1])
+        a_exponent = scaling.nearest(total - b_exponent, allowed[0])
+        negate_b = recipe.mirrored and self._pair[1].signed
+        negate_a = recipe.mirrored and self._pair[0].signed and not negate_b
+        return a.times((-1) ** negate_a * 2.0**a_exponent), b.times((-1) ** negate_b * 2.0**b_exponent)
+
+    def _signal(self, recipe: Recipe, a: Fill, b: Fill, terms: int) -> Signal:
+        typical = self._typical(a, b, terms)
+        if recipe.exact:
+            terms = min(terms, self._exact_terms(recipe))
+        largest = terms * (scaling.largest(a) * scaling.largest(b))
+        peak = min(largest, 16 * _norm(a, b, terms))
+        if not recipe.exact:
+            return Signal(typical, peak, largest, 0.0, self._arithmetic.relative(terms))
+        grain = 0.0 if self._arithmetic.amplification else scaling.grain(a) * scaling.grain(b)
+        return Signal(typical, peak, largest, grain)
+
+    def _bound(self, recipe: Recipe, a: Fill, b: Fill, signal: Signal, terms: int) -> tuple[Bound, bool]:
+        """The sum's bound, and whether a correct engine is certain to meet it."""
+        arithmetic, problem = self._arithmetic, self._problem
+        # A transform works on whole filters, the taps that a stride skips included.
+        spread = arithmetic.transform(terms)
+        absolute = spread and spread * _norm(a, b, terms * self._positions // self._reduction)
+        relative, certain = signal.relative, True
+        if not recipe.exact:
+            absolute += arithmetic.underflow(terms)
+        elif recipe.dense:
+            visible = _UNDER_HALF * scaling.grain(a) * scaling.grain(b)
+            certain = terms == 1 or (terms <= self._exact_terms(recipe) and absolute <= visible)
+            absolute = min(absolute, visible)
+        if recipe.name == "nonfinite" and not certain:  # the footprint alone is judged
+            absolute, certain = terms * scaling.largest(a) * scaling.largest(b), True
+        if recipe.subnormal and arithmetic.flush:
+            absolute = signal.largest
+        through_fp32 = problem.post_ops or not problem.output.type.is_integer
+        if arithmetic.partials.is_integer and through_fp32 and signal.largest > 2**FP32.precision:
+            relative = FP32.unit_roundoff
+        return Bound(relative, absolute, (), arithmetic.truncate, arithmetic.flush or not recipe.subnormal), certain
+
+    def _by_output(self, bound: Bound, stages: tuple[Stage, ...]) -> dict[str, Bound]:
+        if self._problem.link is None:
+            return {self._problem.output_name: replace(bound, stages=stages) if stages else bound}
+        later = (Bound(0.0, 0.0, (stage,), bound.truncate, bound.flush) for stage in stages)
+        return dict(zip(self._problem.outputs, (bound, *later), strict=True))
+
+
+def _norm(a: Fill, b: Fill, terms: int) -> float:
+    """The typical size of a sum of this many independent products."""
+    return math.sqrt(terms) * (scaling.rms(a) * scaling.rms(b)) + (terms - 1) * abs(scaling.mean(a) * scaling.mean(b))
