@@ -24,7 +24,7 @@ _SEEDS = itertools.count()  # a new one for each check, so that none finds its s
 
 def oracle_seconds(device: Device, oracle: Oracle, p: Problem) -> float:
     execution = find_engine("tiled").prepare(p, device, None)
-    execution.compile()
+    execution.compile(False)
     engine_seconds = 0.0
 
     def run(buffers: Mapping[str, DeviceBuffer], probe: str) -> None:

@@ -89,7 +89,7 @@ class Gpu(ABC):
         self._activate()  # an engine's library may have chosen another GPU
         self._call(self.calls.wait)
 
-    def compile(self, program: Program) -> GpuKernel:
+    def compile(self, program: Program, watched: bool = False) -> GpuKernel:
         if (kernel := self._kernels.get(program)) is None:
             kernel = self._kernels[program] = self._load(program)
         return kernel

@@ -100,8 +100,11 @@ class Memory(Protocol):
 
 
 class Device(Memory, Protocol):
-    def compile(self, program: Program) -> Kernel:
-        """Cached in memory and on disk. Raises EngineError with the user's file and line, or Skipped."""
+    def compile(self, program: Program, watched: bool = False) -> Kernel:
+        """Cached in memory and on disk. Raises EngineError with the user's file and line, or Skipped.
+
+        `watched` also builds now what a launch with `watch` would otherwise build first.
+        """
 
     def launch(
         self,

@@ -21,7 +21,7 @@ class Execution:
 
     run: Callable[[Buffers, bool], None]
     workspace: int = 0
-    compile: Callable[[], None] = lambda: None  # called once before the runs, off the engine's clock
+    compile: Callable[[bool], None] = lambda sanitize: None  # called once before the runs, off the engine's clock
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

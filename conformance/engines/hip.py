@@ -48,10 +48,11 @@ class HipEngine(Engine):
         sizes = {name: tensor.nbytes for name, tensor in (p.inputs | p.outputs).items()} | {"workspace": plan.workspace}
         steps = [self._step(step, cast(Device, device), sizes) for step in plan.steps]
 
-        def compile() -> None:
+        def compile(sanitize: bool) -> None:
             for step in steps:
                 if isinstance(step, _Launching):
                     check_arguments(step.program.kernel, step.arguments, step.kernel.parameters)
+                    step.device.compile(step.program, watched=sanitize)
 
         def run(buffers: Buffers, sanitize: bool) -> None:
             for step in steps:

@@ -128,7 +128,7 @@ class Evaluator:
             execution = engine.prepare(p, self._bench(engine).device, variant)
         if execution.workspace < 0:
             raise KernelFault("error", f"the engine asks for a workspace of {execution.workspace} bytes")
-        execution.compile()
+        execution.compile(self.settings.sanitize)
         runs = count()
 
         def run(buffers: Buffers, probe: str) -> None:

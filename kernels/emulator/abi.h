@@ -44,6 +44,12 @@ struct MatrixOperation {
 
 }  // namespace emulator
 
+#if defined(EMULATOR_INSTRUMENTED) && defined(__clang__)
+#define EMULATOR_PURE __attribute__((pure))
+#else
+#define EMULATOR_PURE
+#endif
+
 #pragma GCC visibility push(default)
 extern "C" {
 // Gives the number of threads that voted yes.
@@ -59,8 +65,10 @@ void emulator_atomic_write(void* address, const void* value, emulator::Size nbyt
 void emulator_assumes_wave(unsigned wave_size, emulator::Site site);
 [[noreturn]] void emulator_stop(const char* kind, const char* message, emulator::Site site);
 
-void emulator_read(const void* address, emulator::Size nbytes);
+// Pure as far as a kernel can tell, so that a repeated read is checked once. The result means nothing.
+EMULATOR_PURE int emulator_read(const void* address, emulator::Size nbytes);
 void emulator_write(const void* address, emulator::Size nbytes);
+void emulator_misaligned(const void* address, emulator::Size alignment);
 void emulator_volatile_read(const void* address, emulator::Size nbytes);
 void emulator_volatile_write(const void* address, emulator::Size nbytes);
 }

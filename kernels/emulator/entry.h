@@ -52,8 +52,10 @@ template <auto kernel, class... T, bool is_noexcept> struct Entry<kernel, void (
 
 private:
     template <size_t... positions>
-    __attribute__((no_sanitize("thread", "alignment"))) static void unpack(const char* arguments, index_sequence<positions...>) {
-        kernel(*reinterpret_cast<const T*>(arguments + integral_constant<size_t, offset_of<T...>(positions)>::value)...);
+    __attribute__((no_sanitize("thread", "alignment"))) static void unpack(const char* arguments,
+                                                                           index_sequence<positions...>) {
+        kernel(
+            *reinterpret_cast<const T*>(arguments + integral_constant<size_t, offset_of<T...>(positions)>::value)...);
     }
 };
 

@@ -16,6 +16,14 @@
 #define HIP_DYNAMIC_SHARED(type, name) extern __shared__ type name[];
 #define HIP_KERNEL_NAME(...) __VA_ARGS__
 
+// Attributes that change no result.
+#define address_space(...)
+#define amdgpu_flat_work_group_size(...)
+#define amdgpu_max_num_work_groups(...)
+#define amdgpu_num_sgpr(...)
+#define amdgpu_num_vgpr(...)
+#define amdgpu_waves_per_eu(...)
+
 // Only the kernel that is asked for gets compiled. g++ is told so by -fwhole-program.
 #ifdef __clang__
 #define __global__ __attribute__((internal_linkage))
@@ -69,5 +77,10 @@ namespace __hip_internal = conformance_std;
 #include "intrinsics.h"
 #include "waves.h"
 #include "builtins.h"
+#include "buffers.h"
 #include "matrix.h"
 #include "entry.h"
+
+// To the host's compiler, no other thread could write through a restricted pointer while this one is at a barrier.
+#define __restrict__
+#define __restrict

@@ -6,22 +6,21 @@
 #ifdef __clang__
 // clang instruments before it optimises, which keeps the reads whose values go unused. These are then inlined and
 // vanish for locals, whose size the optimiser knows, and for threadIdx.
-#define EMULATOR_HOOK extern "C" inline __attribute__((used, always_inline, nodebug, no_sanitize("thread", "alignment")))
+#define EMULATOR_HOOK \
+    extern "C" inline __attribute__((used, always_inline, nodebug, no_sanitize("thread", "alignment")))
 #define EMULATOR_IS_INDEX(address) (size_t(address) - size_t(&emulator_position) < sizeof emulator_position)
 #define EMULATOR_IS_LOCAL(address)                      \
-    (__builtin_object_size(address, 0) != ~size_t(0) || \
+    (__builtin_dynamic_object_size(address, 0) != ~size_t(0) || \
      (__builtin_constant_p(EMULATOR_IS_INDEX(address)) && EMULATOR_IS_INDEX(address)))
-#define EMULATOR_CALL __attribute__((nomerge))
 #else
 // These end in a jump, so the runtime sees the kernel as its caller.
 #define EMULATOR_HOOK extern "C" __attribute__((used, no_sanitize("thread", "alignment")))
 #define EMULATOR_IS_LOCAL(address) false
-#define EMULATOR_CALL
 #endif
 
 #define EMULATOR_ACCESS(name, check, nbytes)                                \
     EMULATOR_HOOK void name(void* address) {                                \
-        if (!EMULATOR_IS_LOCAL(address)) EMULATOR_CALL check(address, nbytes); \
+        if (!EMULATOR_IS_LOCAL(address)) check(address, nbytes); \
     }
 #define EMULATOR_ACCESSES(prefix, nbytes)                                             \
     EMULATOR_ACCESS(prefix##read##nbytes, emulator_read, nbytes)                      \
@@ -42,15 +41,22 @@ EMULATOR_HOOK void __tsan_vptr_read(void*) {}
 EMULATOR_HOOK void emulator_read_range(void* address, size_t nbytes) __asm__("__tsan_read_range");
 EMULATOR_HOOK void emulator_write_range(void* address, size_t nbytes) __asm__("__tsan_write_range");
 EMULATOR_HOOK void emulator_read_range(void* address, size_t nbytes) {
-    if (!EMULATOR_IS_LOCAL(address)) EMULATOR_CALL emulator_read(address, nbytes);
+    if (!EMULATOR_IS_LOCAL(address)) emulator_read(address, nbytes);
 }
 EMULATOR_HOOK void emulator_write_range(void* address, size_t nbytes) {
-    if (!EMULATOR_IS_LOCAL(address)) EMULATOR_CALL emulator_write(address, nbytes);
+    if (!EMULATOR_IS_LOCAL(address)) emulator_write(address, nbytes);
 }
 
-extern "C" [[gnu::visibility("default")]] void emulator_misaligned(void* mismatch, void* address);
+// What -fsanitize=alignment passes, in both compilers.
+struct emulator_mismatch {
+    const char* file;
+    unsigned line, column;
+    const void* type;
+    unsigned char log2_alignment;
+};
 EMULATOR_HOOK void __ubsan_handle_type_mismatch_v1(void* mismatch, void* address) {
-    if (!EMULATOR_IS_LOCAL(address)) EMULATOR_CALL emulator_misaligned(mismatch, address);
+    if (EMULATOR_IS_LOCAL(address)) return;
+    emulator_misaligned(address, size_t(1) << static_cast<emulator_mismatch*>(mismatch)->log2_alignment);
 }
 
 #ifdef __clang__
@@ -59,20 +65,15 @@ EMULATOR_ACCESSES(__tsan_unaligned_, 4)
 EMULATOR_ACCESSES(__tsan_unaligned_, 8)
 EMULATOR_ACCESSES(__tsan_unaligned_, 16)
 
-EMULATOR_HOOK void* __tsan_memmove(void* to, const void* from, size_t nbytes) {
-    emulator_read_range(const_cast<void*>(from), nbytes);
+// passes.py puts these before each copy and fill. A float4 is assigned by copying.
+EMULATOR_HOOK void emulator_before_copy(void* to, void* from, size_t nbytes, size_t to_alignment,
+                                        size_t from_alignment) {
+    if (!EMULATOR_IS_LOCAL(from) && size_t(from) % from_alignment) emulator_misaligned(from, from_alignment);
+    if (!EMULATOR_IS_LOCAL(to) && size_t(to) % to_alignment) emulator_misaligned(to, to_alignment);
+    emulator_read_range(from, nbytes);
     emulator_write_range(to, nbytes);
-    return __builtin_memmove(to, from, nbytes);
 }
-EMULATOR_HOOK void* __tsan_memcpy(void* to, const void* from, size_t nbytes) {
-    emulator_read_range(const_cast<void*>(from), nbytes);
-    emulator_write_range(to, nbytes);
-    return __builtin_memcpy(to, from, nbytes);
-}
-EMULATOR_HOOK void* __tsan_memset(void* to, int byte, size_t nbytes) {
-    emulator_write_range(to, nbytes);
-    return __builtin_memset(to, byte, nbytes);
-}
+EMULATOR_HOOK void emulator_before_fill(void* to, char, size_t nbytes, size_t) { emulator_write_range(to, nbytes); }
 #endif
 
 #endif

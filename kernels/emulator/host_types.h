@@ -17,10 +17,24 @@ extern "C" __attribute__((weak)) float __gnu_h2f_ieee(uint16_t bits) { return __
 #endif
 
 #if defined(__clang__) ? __clang_major__ < 17 : __GNUC__ < 13
-#define __bf16 __hip_bfloat16
+#define __bf16 emulator::BuiltinBfloat16
 #endif
 
+// Exact or correctly rounded, through float.
+#define __builtin_fabsf16(x) _Float16(fabsf(x))
+#define __builtin_sqrtf16(x) _Float16(sqrtf(x))
+#define __builtin_fminf16(x, y) _Float16(fminf(x, y))
+#define __builtin_fmaxf16(x, y) _Float16(fmaxf(x, y))
+#define __builtin_fmaf16(x, y, z) _Float16(double(x) * double(y) + double(z))
+
 namespace emulator {
+
+struct BuiltinBfloat16Bits {
+    uint16_t x;
+};
+struct BuiltinBfloat16 : conformance_prelude::Scalar<conformance_prelude::Bfloat16Format, BuiltinBfloat16Bits> {
+    using Scalar::Scalar;
+};
 
 // Stands for ext_vector_type where the compiler lacks it, or lacks the element type.
 template <class T, int N, bool = __is_class(T)> struct Extended {
@@ -37,3 +51,7 @@ template <class T, int N> struct Extended<T, N, true> {
 template <class T, int N> using ExtendedVector = typename Extended<T, N>::Vector;
 
 }  // namespace emulator
+
+namespace conformance_prelude {
+template <> inline constexpr bool is_scalar16<emulator::BuiltinBfloat16> = true;
+}  // namespace conformance_prelude

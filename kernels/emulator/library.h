@@ -106,8 +106,8 @@ inline long labs(long x) { return abs(x); }
 inline long long llabs(long long x) { return abs(x); }
 
 namespace emulator {
-template <class X, class Y>
-using Common = enable_if_t<(is_arithmetic_v<X> || is_enum_v<X>) && (is_arithmetic_v<Y> || is_enum_v<Y>), decltype(X() + Y())>;
+template <class X, class Y> using Common =
+    enable_if_t<(is_arithmetic_v<X> || is_enum_v<X>) && (is_arithmetic_v<Y> || is_enum_v<Y>), decltype(X() + Y())>;
 }  // namespace emulator
 
 // Two type parameters: mixed arguments work, and a source that has its own min and max keeps them.

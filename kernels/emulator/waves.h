@@ -33,8 +33,12 @@ inline Bits checked_mask(Bits mask, Site site) {
 
 // The lane that each kind of shuffle reads, as HIP's own headers compute it.
 inline int lane_at(int lane, int self, int width) { return (lane & (width - 1)) + (self & ~(width - 1)); }
-inline int lane_up(int delta, int self, int width) { return self - delta < (self & ~(width - 1)) ? self : self - delta; }
-inline int lane_down(int delta, int self, int width) { return (self & (width - 1)) + delta >= width ? self : self + delta; }
+inline int lane_up(int delta, int self, int width) {
+    return self - delta < (self & ~(width - 1)) ? self : self - delta;
+}
+inline int lane_down(int delta, int self, int width) {
+    return (self & (width - 1)) + delta >= width ? self : self + delta;
+}
 inline int lane_xor(int mask, int self, int width) {
     return (self ^ mask) >= ((self + width) & ~(width - 1)) ? self : self ^ mask;
 }

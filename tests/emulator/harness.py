@@ -1,19 +1,15 @@
 """Runs a kernel on NumPy arrays."""
 
-import shutil
+from pathlib import Path
 
 import numpy as np
-import pytest
 
 from conformance.devices.emulator import Emulator
 from conformance.devices.protocol import Program, Region
 
 
-def each_compiler():
-    return [
-        pytest.param(name, marks=pytest.mark.skipif(not shutil.which(name), reason=f"{name} is not installed"))
-        for name in ("clang++", "g++")
-    ]
+def sample(name):
+    return Path(__file__).with_name(name).read_text()
 
 
 def run(source, *arguments, kernel="kernel", grid=1, block=64, shared=0, arch="gfx942", watch=True, options=()):

@@ -38,7 +38,7 @@ def oracle_on(device, backend):
 
 def naive(device, problem, after=lambda buffers: None):
     execution = find_engine("naive").prepare(problem, device, None)
-    execution.compile()
+    execution.compile(False)
 
     def run(buffers, probe):
         execution.run(buffers, False)

@@ -25,10 +25,12 @@ class Emulator(HostMemory):
         )
         self._kernels: dict[Program, EmulatedKernel] = {}
 
-    def compile(self, program: Program) -> Kernel:
+    def compile(self, program: Program, watched: bool = False) -> Kernel:
         if program not in self._kernels:
             self._kernels[program] = EmulatedKernel(Builder(program, self._target, find_compiler()))
-        return self._kernels[program]
+        kernel = self._kernels[program]
+        kernel.module(sanitize=watched)
+        return kernel
 
     def launch(
         self,
@@ -43,7 +45,7 @@ class Emulator(HostMemory):
         given, expected = [len(argument) for argument in arguments], [each.nbytes for each in kernel.parameters]
         if given != expected:
             raise EngineError(f"{kernel.name} takes arguments of {expected} bytes, and was given {given}")
-        if reason := self._refusal(grid, block, shared, kernel.plain.shared_bytes):
+        if reason := self._refusal(grid, block, shared, kernel.shared_bytes):
             raise KernelFault("error", f"{self._target.name} refuses to launch {kernel.name}: {reason}")
         call = Call(grid, block, shared, arguments, watch or ())
         if watch is None:

@@ -47,10 +47,11 @@ class _Translator:
     def run(self) -> None:
         self._apply(r"\b(asm|__asm|__asm__)\b(\s*(volatile|__volatile|__volatile__|inline)\b)*\s*\(", self._assembly)
         self._apply(r"\b__shared__\b", self._shared)
+        self._apply(r"\bextern\b", self._c_linkage)
         self._apply(r"\b__launch_bounds__\s*\(", self._launch_bounds)
         self._apply(r"\b(__)?ext_vector_type(__)?\b", self._extended_vector)
         self._apply(r"\b__builtin_amdgcn_(mfma|wmma)_\w+", self._matrix_builtin)
-        self._apply(r"\binline(?=\s+(static\s+)?inline\b)", lambda match: iter([(*match.span(), "")]))
+        self._apply(r"\binline(?=\s+(static\s+)?inline\b)", self._repeated_inline)
         self.result.has_volatile = re.search(r"\bvolatile\b", self.code) is not None
 
     def _apply(self, pattern: str, rule: Callable[[re.Match[str]], Iterator[Edit]]) -> None:
@@ -95,7 +96,15 @@ class _Translator:
         if is_dynamic:
             for name in _DYNAMIC_NAME.finditer(self.code, start, end):
                 yield *name.span(), f"(&{name[1]})"
-            yield end, end, " = emulator::DynamicShared()"
+            commas = [comma.start() for comma in re.compile(r"(?<=\])\s*,").finditer(self.code, start, end)]
+            yield from ((at, at, " = emulator::DynamicShared()") for at in (*commas, end))
+
+    def _c_linkage(self, match: re.Match[str]) -> Iterator[Edit]:
+        """g++ cannot tag a shared variable of a local type in such a function, and kernels are not found by symbol."""
+        linkage = re.compile(r'extern\s*"C"(?!\s*\{)').match(self.result.text, match.start())
+        _, end = self._statement(match)
+        if linkage and not self.is_clang and self.code.startswith("{", end):
+            yield *linkage.span(), ""
 
     def _launch_bounds(self, match: re.Match[str]) -> Iterator[Edit]:
         end = self._closing(match.end())
@@ -113,7 +122,7 @@ class _Translator:
         start, end = self._statement(match)
         statement = self.code[start:end]
         attribute = _VECTOR_ATTRIBUTE.search(statement)
-        if not attribute or (self.is_clang and "__hip_bfloat16" not in statement):
+        if not attribute or (self.is_clang and "BuiltinBfloat16" not in statement):
             return
         if alias := _ALIAS.search(statement[: attribute.start()] + " " + statement[attribute.end() :]):
             self.result.has_imitated_vectors = True
@@ -129,6 +138,10 @@ class _Translator:
             number = self._obstacle(EngineError, match, f"{self.target.name} has no {match[0]}; choose another --arch")
             replacement = f"(emulator::obstacle<{number}>(), emulator::AbsentInstruction())"
         yield *match.span(), replacement
+
+    def _repeated_inline(self, match: re.Match[str]) -> Iterator[Edit]:
+        """As in `inline __forceinline__`, which g++ refuses."""
+        yield *match.span(), ""
 
     def _obstacle(self, kind: type[Exception], match: re.Match[str], reason: str) -> int:
         before = self.result.text[: match.start()]

@@ -1,12 +1,12 @@
 """A compiled kernel, and one run of it."""
 
+import ctypes
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 from conformance.devices.emulator.build import Builder
 from conformance.devices.emulator.module import Module
-from conformance.devices.emulator.runtime import Report, Spans
+from conformance.devices.emulator.runtime import Report, Span, Spans
 from conformance.devices.protocol import Dim3, Region
 from conformance.errors import KernelFault, Skipped
 
@@ -26,20 +26,27 @@ class EmulatedKernel:
     def __init__(self, builder: Builder) -> None:
         self._builder = builder
         self.name = builder.program.kernel
-        self.plain = builder.build(instrumented=False)
-        self.parameters = self.plain.parameters
+        self._plain = builder.build(instrumented=False)
+        self._instrumented = self._plain if self._plain.is_instrumented else None
+        self.parameters = self._plain.parameters
+        self.shared_bytes = self._plain.layout.shared_bytes
 
-    @cached_property
-    def instrumented(self) -> Module:
-        return self.plain if self.plain.is_instrumented else self._builder.build(instrumented=True)
+    def module(self, sanitize: bool) -> Module:
+        """The instrumented one is built when it is first wanted."""
+        if not sanitize:
+            return self._plain
+        self._instrumented = self._instrumented or self._builder.build(instrumented=True)
+        return self._instrumented
 
     def run(
         self, call: Call, *, sanitize: bool = False, shared_fill: int = POISON, backwards: bool = False
     ) -> list[KernelFault]:
         """Raises a fault that is certain. Returns those that hold only if the results depend on them."""
-        module = self.instrumented if sanitize else self.plain
+        module = self.module(sanitize)
         launch = module.new_launch(call.shared)
-        launch.arguments = b"".join(argument + bytes(-len(argument) % 16) for argument in call.arguments)
+        packed = b"".join(argument + bytes(-len(argument) % 16) for argument in call.arguments)
+        arguments = ctypes.create_string_buffer(packed)
+        launch.arguments = Span(b"", ctypes.addressof(arguments), len(packed))
         launch.grid, launch.block = call.grid, call.block
         launch.wave_size = self._builder.target.wave_size
         launch.shared_fill, launch.sanitize, launch.backwards = shared_fill, sanitize, backwards

@@ -3,10 +3,9 @@
 import ctypes
 import itertools
 import re
-from collections.abc import Sequence
 from pathlib import Path
 
-from conformance.devices.emulator.layout import SLOT_BYTES
+from conformance.devices.emulator.layout import SLOT_BYTES, Layout
 from conformance.devices.emulator.runtime import FOLDER, Launch, Span, Spans
 from conformance.devices.emulator.toolchain import HERE, ToolFailed, run_tool
 from conformance.devices.protocol import Parameter, Region
@@ -25,34 +24,29 @@ class _Exports(ctypes.Structure):
 
 
 class Module:
-    """`shared`, `slots`, `dynamic` and `exports` are offsets in the library, as layout.py finds them."""
-
-    def __init__(
-        self,
-        path: Path,
-        shared: Sequence[tuple[str, int, int]],
-        slots: int,
-        dynamic: int,
-        exports: int,
-        is_instrumented: bool,
-    ) -> None:
+    def __init__(self, path: Path, layout: Layout, is_instrumented: bool) -> None:
         self.path = path
+        self.layout = layout
         self.is_instrumented = is_instrumented
-        table = _Exports.in_dll(ctypes.CDLL(str(path)), "emulator_exports")
-        base = ctypes.addressof(table) - exports
+        try:
+            table = _Exports.in_dll(ctypes.CDLL(str(path)), "emulator_exports")
+        except OSError as error:
+            raise DeviceError(f"cannot load a compiled kernel; CONFORMANCE_CACHE moves the cache: {error}") from None
+        self._base = ctypes.addressof(table) - layout.exports
         self._call = table.call
-        self._extent = Span(b"", base, dynamic + SLOT_BYTES)
-        self._slots = Span(b"", base + slots, dynamic + SLOT_BYTES - slots)
-        self._static = [Region(f"the shared {name}", base + offset, nbytes) for name, offset, nbytes in shared]
-        self._dynamic = base + dynamic
-        self.shared_bytes = sum(region.nbytes for region in self._static)
         rows = itertools.takewhile(lambda row: row.nbytes, map(table.parameters.__getitem__, itertools.count()))
         self.parameters = tuple(Parameter(row.nbytes, _KINDS.get(row.kind)) for row in rows)
 
     def new_launch(self, dynamic_bytes: int) -> Launch:
-        shared = Spans.of([*self._static, Region("the dynamic shared memory", self._dynamic, dynamic_bytes)])
+        base, layout = self._base, self.layout
+        static = [Region(f"the shared {name}", base + offset, nbytes) for name, offset, nbytes in layout.shared]
+        dynamic = Region("the dynamic shared memory", base + layout.dynamic, dynamic_bytes)
+        end = layout.dynamic + SLOT_BYTES
         return Launch(
-            kernel=self._call, module=self._extent, shared_slots=self._slots, slot_bytes=SLOT_BYTES, shared=shared
+            kernel=self._call,
+            module=Span(b"", base, end),
+            shared_slots=Span(b"", base + layout.slots, end - layout.slots),
+            shared=Spans.of([*static, dynamic]),
         )
 
     def with_lines(self, message: bytes) -> str:

@@ -37,7 +37,7 @@ class Report(ctypes.Structure):
 class Launch(ctypes.Structure):
     _fields_ = (
         ("kernel", ctypes.c_void_p),
-        ("arguments", ctypes.c_char_p),
+        ("arguments", Span),
         ("grid", ctypes.c_uint * 3),
         ("block", ctypes.c_uint * 3),
         ("wave_size", ctypes.c_uint),
@@ -46,7 +46,6 @@ class Launch(ctypes.Structure):
         ("backwards", ctypes.c_bool),
         ("module", Span),
         ("shared_slots", Span),
-        ("slot_bytes", ctypes.c_size_t),
         ("shared", Spans),
         ("watched", Spans),
         ("fault", Report),
@@ -86,3 +85,5 @@ def load_runtime(compiler: Compiler) -> Runtime:
         return Runtime(cached(key, ".so", build))
     except ToolFailed as failure:
         raise DeviceError(f"{compiler.command[0]} cannot build the emulator's runtime:\n{failure}") from None
+    except OSError as error:
+        raise DeviceError(f"cannot load the emulator's runtime; CONFORMANCE_CACHE moves the cache: {error}") from None

@@ -7,6 +7,7 @@ namespace emulator {
 
 constexpr unsigned max_threads = 1024;
 constexpr unsigned max_lanes = 64;
+constexpr Size slot_bytes = 1 << 19;  // as in layout.py
 
 struct Span {
     const char* name;
@@ -34,7 +35,7 @@ struct Report {
 
 struct Launch {
     void (*kernel)(const char* arguments);
-    const char* arguments;
+    Span arguments;
     Index grid, block;
     unsigned wave_size;
     unsigned shared_fill;  // the byte that shared memory starts with
@@ -42,7 +43,6 @@ struct Launch {
     bool backwards;  // runs blocks and waves from the last to the first
     Span module;     // the kernel's code, constants and __device__ variables
     Span shared_slots;
-    Size slot_bytes;
     Spans shared;  // one variable at the start of each slot
     Spans watched;
     Report fault;

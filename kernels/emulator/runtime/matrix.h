@@ -66,7 +66,8 @@ void multiply_as(const MatrixOperation* const* shares) {
             Home home = result_row(op, block, row);
             const MatrixOperation* const* owners = shares + home.lane;
             Sum sums[m];
-            for (int column = 0; column < m; ++column) sums[column] = load<Sum>(op.d_type, owners[column]->d, home.item);
+            for (int column = 0; column < m; ++column)
+                sums[column] = load<Sum>(op.d_type, owners[column]->d, home.item);
             int first = op.layout == LaneLayout::wmma_gfx11 ? home.lane : block * m;
             for (int run = 0; run < op.k / items; ++run) {
                 int lane = first + run * op.blocks * m;

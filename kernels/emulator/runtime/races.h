@@ -7,10 +7,15 @@
 namespace emulator {
 
 inline Access access_now(const void* code, bool is_atomic) {
-    return {now, unsigned(Size(code) - Size(launch->module.begin)), static_cast<unsigned short>(current->number), is_atomic};
+    return {now, unsigned(Size(code) - Size(launch->module.begin)), static_cast<unsigned short>(current->number),
+            is_atomic};
 }
 
 inline bool is_from_this_block(const Access& access) { return access.time >= block.start_time; }
+
+inline bool is_behind_barrier(const Access& access) {
+    return is_from_this_block(access) && access.time < block.barrier_time;
+}
 
 // Whether the running thread can count on `earlier` having happened.
 inline bool is_ordered(const Access& earlier) {
@@ -30,9 +35,11 @@ inline bool conflicts(const Access& earlier, bool is_atomic) {
 }
 
 inline Text what_is_missing(const Access& earlier) {
-    if (!is_from_this_block(earlier)) return text("blocks run in no fixed order, so this needs atomics, or a fence and a flag");
+    if (!is_from_this_block(earlier))
+        return text("blocks run in no fixed order, so this needs atomics, or a fence and a flag");
     const Wave* wave = block.threads[earlier.thread].wave;
-    if (wave == current->wave) return text("a barrier is missing (within a wave, __builtin_amdgcn_wave_barrier is enough)");
+    if (wave == current->wave)
+        return text("a barrier is missing (within a wave, __builtin_amdgcn_wave_barrier is enough)");
     if (launch->wave_size == 32 && earlier.thread / 64 == current->number / 64 && now > block.barrier_time) {
         return text("a barrier is missing: a wave has 32 lanes here, not 64, so they are in different waves");
     }

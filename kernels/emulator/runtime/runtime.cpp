@@ -67,9 +67,14 @@ void emulator_assumes_wave(unsigned wave_size, Site site) {
          text("assumes a wave size of %u, but waves have %u lanes on this architecture", wave_size, launch->wave_size));
 }
 
-void emulator_stop(const char* kind, const char* message, Site site) { stop(kind, place(site), *current, text("%s", message)); }
+void emulator_stop(const char* kind, const char* message, Site site) {
+    stop(kind, place(site), *current, text("%s", message));
+}
 
-void emulator_read(const void* address, Size nbytes) { check_read(address, nbytes, CALLER, false); }
+int emulator_read(const void* address, Size nbytes) {
+    check_read(address, nbytes, CALLER, false);
+    return 0;
+}
 
 void emulator_write(const void* address, Size nbytes) { check_write(address, nbytes, CALLER, false); }
 
@@ -87,16 +92,6 @@ void emulator_volatile_write(const void* address, Size nbytes) {
     check_write(address, nbytes, CALLER, true);
 }
 
-// What -fsanitize=alignment calls, in both compilers.
-struct TypeMismatch {
-    const char* file;
-    unsigned line, column;
-    const void* type;
-    unsigned char log2_alignment;
-};
-
-void emulator_misaligned(const TypeMismatch* mismatch, const void* address) {
-    check_alignment(address, Size(1) << mismatch->log2_alignment, CALLER);
-}
+void emulator_misaligned(const void* address, Size alignment) { check_alignment(address, alignment, CALLER); }
 }
 #pragma GCC visibility pop

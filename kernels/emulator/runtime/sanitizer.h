@@ -54,31 +54,29 @@ inline Text position(const void* address) {
     return text("byte %ld of %s, which has %zu bytes", offset, nearest->name, nearest->nbytes);
 }
 
-// Null for memory that needs no watching: locals, constants, __device__ variables and threadIdx.
-[[gnu::noinline]] inline Area* outside_every_area(const void* address, Size length, const char* does, const void* code) {
+// Null for any other memory. This is the hot path, and calls nothing.
+[[gnu::always_inline]] inline Area* area_of(const void* address, Size length) {
+    Size slot = (Size(address) - Size(shared_variables.items->begin)) / slot_bytes;
+    if (slot < shared_variables.count) {
+        return shared_variables.items[slot].holds(address, length) ? &shared_variables.items[slot] : nullptr;
+    }
+    for (Area& buffer : buffers) {
+        if (buffer.holds(address, length)) return &buffer;
+    }
+    return nullptr;
+}
+
+// Outside every area, a kernel may touch its arguments, its constants, its __device__ variables and threadIdx.
+[[gnu::noinline]] inline void check_stray(const void* address, Size length, const char* does, const void* code) {
     bool is_index = Size(address) - Size(&emulator_position) < sizeof emulator_position;
     bool is_module = launch->module.holds(address) && !launch->shared_slots.holds(address);
-    if (is_index || is_module || !length) return nullptr;
+    if (is_index || is_module || launch->arguments.holds(address, length) || !length) return;
     stop("out-of-bounds", place(code), *current, text("%s %zu bytes at %s", does, length, position(address).chars));
 }
 
-inline Area* area_of(const void* address, Size length, const char* does, const void* code) {
-    if (launch->shared_slots.holds(address)) {
-        Size slot = (Size(address) - Size(launch->shared.items->begin)) >> __builtin_ctzll(launch->slot_bytes);
-        if (slot < shared_variables.count && shared_variables.items[slot].holds(address, length)) {
-            return &shared_variables.items[slot];
-        }
-    } else if (pool.stacks.holds(address)) {
-        return nullptr;
-    } else {
-        for (Area& buffer : buffers) {
-            if (buffer.holds(address, length)) return &buffer;
-        }
-    }
-    return outside_every_area(address, length, does, code);
+inline bool is_unwritten(const Area& area, const Cell& cell) {
+    return area.is_shared && !is_from_this_block(cell.write);
 }
-
-inline bool is_unwritten(const Area& area, const Cell& cell) { return area.is_shared && !is_from_this_block(cell.write); }
 
 // Storing the value that is already there harms nobody.
 [[gnu::noinline]] inline void settle_write() {
@@ -99,11 +97,15 @@ inline bool is_unwritten(const Area& area, const Cell& cell) { return area.is_sh
         if (area.is_shared && is_from_this_block(cell.read) && conflicts(cell.read, access.is_atomic)) {
             stop_at_race(area, at, access, "writes", cell.read, "read");
         }
-        cell.write = access;
+        // Other blocks' atomics race with the plain write that cleared the sum, so that one is remembered.
+        bool keeps_plain =
+            access.is_atomic && !area.is_shared && is_from_this_block(cell.write) && !cell.write.is_atomic;
+        if (!keeps_plain) cell.write = access;
     }
 }
 
-inline void note_write(Area& area, const void* address, Size length, const Access& access) {
+[[gnu::noinline]] inline void note_write(Area& area, const void* address, Size length, const void* code,
+                                         bool is_atomic) {
     if (pending_write.area) settle_write();
     if (!area.is_tracked) area.track();
     Size offset = static_cast<const char*>(address) - area.begin;
@@ -111,12 +113,13 @@ inline void note_write(Area& area, const void* address, Size length, const Acces
     pending_write.area = &area;
     pending_write.offset = offset;
     pending_write.length = length;
-    pending_write.access = access;
+    pending_write.access = access_now(code, is_atomic);
     if (length <= sizeof pending_write.before) memcpy(pending_write.before, address, length);
 }
 
 // Kernels read the unused part of a tile, or a neighbour's output, and throw the value away. So these are doubts.
-[[gnu::noinline]] inline void check_doubtful_read(const Area& area, Size offset, const Cell& cell, const Access& access) {
+[[gnu::noinline]] inline void check_doubtful_read(const Area& area, Size offset, const Cell& cell,
+                                                  const Access& access) {
     const PendingWrite& own = pending_write;
     if (own.area == &area && offset - own.offset < own.length) return;
     if (is_unwritten(area, cell)) {
@@ -125,17 +128,18 @@ inline void note_write(Area& area, const void* address, Size length, const Acces
                text("reads byte %zu of %s before anything has written it", offset, area.name));
     } else if (!cell.write.is_agreed && conflicts(cell.write, access.is_atomic)) {
         if (area.is_shared) stop_at_race(area, offset, access, "reads", cell.write, "wrote");
-        if (!launch->racing_read.kind[0]) record_race(launch->racing_read, area, offset, access, "reads", cell.write, "wrote");
+        if (!launch->racing_read.kind[0])
+            record_race(launch->racing_read, area, offset, access, "reads", cell.write, "wrote");
     }
 }
 
-[[gnu::noinline]] inline void note_read(Area& area, const void* address, Size length, const void* code, bool is_atomic) {
+[[gnu::noinline]] inline void note_read(Area& area, const void* address, Size length, const void* code,
+                                        bool is_atomic) {
     Size offset = static_cast<const char*>(address) - area.begin;
     area.fit(offset, length);
     for (Size at = offset; area.cells && at < offset + length; at += Size(1) << area.cell_shift) {
         Cell& cell = area.cells[at >> area.cell_shift];
-        bool is_behind_barrier = is_from_this_block(cell.write) && cell.write.time < block.barrier_time;
-        if (!is_behind_barrier) check_doubtful_read(area, at, cell, access_now(code, is_atomic));
+        if (!is_behind_barrier(cell.write)) check_doubtful_read(area, at, cell, access_now(code, is_atomic));
         // The first reader since the last synchronisation is kept: every later writer has to be ordered after it.
         if (cell.read.time != now && (cell.read.time < block.barrier_time || is_ordered(cell.read))) {
             cell.read = access_now(code, is_atomic);
@@ -143,21 +147,31 @@ inline void note_write(Area& area, const void* address, Size length, const Acces
     }
 }
 
-inline void check_read(const void* address, Size length, const void* code, bool is_atomic) {
-    if (!launch->sanitize) return;
-    Area* area = area_of(address, length, "reads", code);
-    if (area && area->is_tracked) note_read(*area, address, length, code, is_atomic);
+// The commonest read: of one cell that was written before the last barrier, and has had its first reader.
+[[gnu::always_inline]] inline bool is_routine(const Area& area, const void* address, Size length) {
+    Size offset = static_cast<const char*>(address) - area.begin;
+    if (!area.cells || length != Size(1) << area.cell_shift || offset & (length - 1)) return false;
+    const Cell& cell = area.cells[offset >> area.cell_shift];
+    return is_behind_barrier(cell.write) && cell.read.time == now;
 }
 
-inline void check_write(const void* address, Size length, const void* code, bool is_atomic) {
-    if (!launch->sanitize) return;
-    if (Area* area = area_of(address, length, "writes", code)) note_write(*area, address, length, access_now(code, is_atomic));
+[[gnu::always_inline]] inline void check_read(const void* address, Size length, const void* code, bool is_atomic) {
+    if (pool.stacks.holds(address) || !launch->sanitize) return;
+    Area* area = area_of(address, length);
+    if (!area) return check_stray(address, length, "reads", code);
+    if (area->is_tracked && !is_routine(*area, address, length)) note_read(*area, address, length, code, is_atomic);
+}
+
+[[gnu::always_inline]] inline void check_write(const void* address, Size length, const void* code, bool is_atomic) {
+    if (pool.stacks.holds(address) || !launch->sanitize) return;
+    Area* area = area_of(address, length);
+    area ? note_write(*area, address, length, code, is_atomic) : check_stray(address, length, "writes", code);
 }
 
 // No GPU instruction moves more than 16 bytes for a lane. Locals are in registers, where alignment means nothing.
 inline void check_alignment(const void* address, Size alignment, const void* code) {
     if (alignment > 16) alignment = 16;
-    if (!launch->sanitize || Size(address) % alignment == 0 || !area_of(address, 1, "accesses", code)) return;
+    if (!launch->sanitize || Size(address) % alignment == 0 || !area_of(address, 1)) return;
     stop("error", place(code), *current,
          text("makes a misaligned access: its type needs a multiple of %zu bytes, and it is at %s", alignment,
               position(address).chars));

@@ -11,10 +11,13 @@ namespace emulator {
 
 inline Index index_of(Bits number, Index extent) {
     if (number < extent.x) return {unsigned(number), 0, 0};
-    return {unsigned(number % extent.x), unsigned(number / extent.x % extent.y), unsigned(number / extent.x / extent.y)};
+    return {unsigned(number % extent.x), unsigned(number / extent.x % extent.y),
+            unsigned(number / extent.x / extent.y)};
 }
 
 inline Bits volume(Index extent) { return Bits(extent.x) * extent.y * extent.z; }
+
+inline Text no_room() { return text("needs a stack, and the host has no room for it"); }
 
 inline void form_waves() {
     unsigned count = volume(launch->block), size = launch->wave_size;
@@ -55,7 +58,8 @@ inline bool resume_pollers() {
 [[gnu::noinline]] inline Wave* next_ready_wave() {
     do {
         for (; block.waves_passed < block.wave_count; ++block.waves_passed) {
-            Wave& wave = block.waves[launch->backwards ? block.wave_count - 1 - block.waves_passed : block.waves_passed];
+            Wave& wave =
+                block.waves[launch->backwards ? block.wave_count - 1 - block.waves_passed : block.waves_passed];
             if (!wave.ready && wave.exchanging && !wave.polling) complete_exchange(wave);
             if (wave.ready) return &wave;
         }
@@ -78,7 +82,7 @@ inline void choose_thread() {
 [[noreturn]] inline void run_threads() {
     for (Fiber* self = current->fiber;;) {
         current->fiber = self;
-        launch->kernel(launch->arguments);
+        launch->kernel(launch->arguments.begin);
         current->fiber = nullptr;
         block.idle_polls = 0;
         choose_thread();
@@ -95,7 +99,7 @@ inline void wait_in(Bits& mask) {
     Fiber* self = current->fiber;
     choose_thread();
     if (!current->fiber && !(current->fiber = pool.take(run_threads))) {
-        stop("skipped", text("the emulator"), *current, text("needs a stack, and the host has no room for it"));
+        stop("skipped", text("the emulator"), *current, no_room());
     }
     if (current->fiber != self) self->switch_to(*current->fiber);
 }
@@ -117,8 +121,10 @@ inline void poll(const void* address, const void* code) {
         current->polled[0] = address;
         current->polls = 0;
     } else if (++block.idle_polls > hopeless) {
-        if (!block.blocks_left) stop("hang", place(code), *current, text("waits for a change that no thread is left to make"));
-        stop("skipped", place(code), *current, text("waits for a later block, and the emulator runs one block at a time"));
+        if (!block.blocks_left)
+            stop("hang", place(code), *current, text("waits for a change that no thread is left to make"));
+        stop("skipped", place(code), *current,
+             text("waits for a later block, and the emulator runs one block at a time"));
     } else if (++current->polls % polls_per_turn == 0) {
         wait_in(current->wave->polling);
     }
@@ -136,7 +142,7 @@ inline void run_grid() {
     choose_thread();
     current->fiber = pool.take(run_threads);
     if (current->fiber) return host.switch_to(*current->fiber);
-    record(launch->fault, "skipped", text("the emulator"), *current, text("needs a stack, and the host has no room for it"));
+    record(launch->fault, "skipped", text("the emulator"), *current, no_room());
 }
 
 }  // namespace emulator

@@ -37,7 +37,7 @@ private:
 #else
         Size code = registers.pc, stack = registers.sp;
 #endif
-        if (!pool.stacks.holds(reinterpret_cast<void*>(stack))) {  // not the kernel: let it happen again, unhandled by us
+        if (!pool.stacks.holds(reinterpret_cast<void*>(stack))) {  // not ours: let it happen again
             sigaction(number, &previous[number], nullptr);
             return;
         }

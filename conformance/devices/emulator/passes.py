@@ -1,0 +1,112 @@
+"""The runs of the compiler that take translated source to assembly, plain or instrumented."""
+
+import itertools
+import re
+from collections.abc import Sequence
+
+from conformance.devices.emulator.layout import MANGLED_TAG
+from conformance.devices.emulator.toolchain import Compiler
+
+_USERS_OPTION = re.compile(r"-[DUI].|-std=(c|gnu)\+\+2|-ffp-contract=(off|fast)")
+_SANITIZE = "-fsanitize=thread,alignment"
+# g++ instruments after it has optimised. Without these passes, a read whose value goes unused is still there by then.
+_KEEP_READS = ("-fno-tree-dce", "-fno-tree-dse", "-fno-tree-sink", "-fno-tree-pre", "-fno-ipa-pure-const")
+# Like calls from different lines must stay apart, or a fault would be reported at the wrong one.
+_GCC_KEEP_LINES = ("-fno-crossjumping", "-fno-tree-tail-merge", "-fno-code-hoisting", "-fno-ipa-icf")
+_LLVM_KEEP_LINES = ("simplifycfg-hoist-common=0", "simplifycfg-sink-common=0", "enable-tail-merge=0")
+_BULK_ACCESS = re.compile(r"^ +call void @llvm\.mem(cpy|move|set)\.\S+?\((.*), i1 \w+\)(?: #\d+)?(, !dbg !\d+)?", re.M)
+_VECTOR_ACCESS = re.compile(
+    r"^ +(?:%\S+ = (?P<load>load)|store) (?:volatile )?<(?P<count>\d+) x (?P<type>\w+)>.*, "
+    r"(?P<pointer>(?:ptr|<\w+ x \w+>\*) %[\w.]+), align \d+(?P<place>, !dbg !\d+)?",
+    re.M,
+)
+_BITS = {"half": 16, "bfloat": 16, "float": 32, "double": 64, "i8": 8, "i16": 16, "i32": 32, "i64": 64}
+
+
+class Passes:
+    def __init__(self, compiler: Compiler, options: Sequence[str]) -> None:
+        self.compiler = compiler
+        self.flags = [*compiler.flags, *_kernel_flags(compiler), *filter(_USERS_OPTION.match, options)]
+
+    def preprocess(self, text: str, defines: Sequence[str]) -> str:
+        macros = [f"-D{define}" for define in defines]
+        return self.compiler.run(*self.flags, *macros, "-nostdinc", "-E", "-x", "c++", "-", text=text)
+
+    def plain(self, text: str) -> str:
+        # A local that is read before it is set would otherwise be whatever suits the optimiser, which is often zero.
+        poison = ["-ftrivial-auto-var-init=pattern"] if self.compiler.major >= 12 else []
+        return _with_unaligned_moves(self._compile(text, *poison))
+
+    def instrumented(self, text: str) -> str:
+        options = ["tsan-distinguish-volatile=1", "tsan-instrument-func-entry-exit=0"]
+        if not self.compiler.is_clang:
+            parameters = [f"--param={option}" for option in options]
+            return _with_unaligned_moves(self._compile(text, _SANITIZE, *parameters, *_KEEP_READS, *_GCC_KEEP_LINES))
+        # clang cannot be kept from dropping reads, so it instruments first and optimises in a second run.
+        options += ["tsan-instrument-read-before-write=1", "tsan-instrument-memintrinsics=0"]
+        unoptimised = ["-O0", "-Xclang", "-disable-O0-optnone", "-emit-llvm"]
+        code = _ready_to_optimise(_with_all_hooks(self._compile(text, _SANITIZE, *_for_llvm(options), *unoptimised)))
+        return _with_unaligned_moves(self._compile(code, *_for_llvm(_LLVM_KEEP_LINES), language="ir"))
+
+    def _compile(self, text: str, *flags: str, language: str = "c++-cpp-output") -> str:
+        return self.compiler.run(*self.flags, "-O2", *flags, "-S", "-o", "-", "-x", language, "-", text=text)
+
+
+def _kernel_flags(compiler: Compiler) -> list[str]:
+    as_on_a_gpu = ["-fwrapv", "-ffp-contract=fast", "-fno-finite-loops", "-fno-threadsafe-statics", "-fno-rtti"]
+    output = ["-ffunction-sections", "-fdata-sections", "-gdwarf-4", "-g1", "-fno-asynchronous-unwind-tables"]
+    if not compiler.is_clang:
+        own = ["-fwhole-program", "-flax-vector-conversions", "-Werror=attributes", "-Wno-narrowing"]
+        return [*as_on_a_gpu, *output, *own]
+    own = ["-Wno-everything", "-Werror=unknown-attributes", "-Werror=c++11-narrowing", "-fmax-type-align=16"]
+    own.append("-fno-optimize-sibling-calls")  # the runtime finds a line by the address that it returns to
+    if compiler.major < 15:
+        own += ["-Xclang", "-fnative-half-type", "-Xclang", "-fallow-half-arguments-and-returns"]
+    return [*as_on_a_gpu, *output, *own]
+
+
+def _for_llvm(options: Sequence[str]) -> list[str]:
+    return [word for option in options for word in ("-mllvm", f"-{option}")]
+
+
+def _with_unaligned_moves(assembly: str) -> str:
+    """A GPU needs less alignment than x86's aligned moves do, and none at all for a local array."""
+    assembly = re.sub(r"^(\tv?mov)a(p[sd])\b", r"\1u\2", assembly, flags=re.M)
+    return re.sub(r"^(\tv?movdq)a\b", r"\1u", assembly, flags=re.M)
+
+
+def _with_all_hooks(code: str) -> str:
+    """LLVM IR, with hooks for what -fsanitize=thread leaves out: wide vectors, and the alignment of copies."""
+    names = (f"%wide{number}" for number in itertools.count())
+
+    def before_vector(access: re.Match[str]) -> str:
+        nbytes = int(access["count"]) * _BITS.get(access["type"], 0) // 8
+        if nbytes <= 16:
+            return access[0]
+        name, pointer = next(names), "ptr" if access["pointer"].startswith("ptr") else "i8*"
+        hook = f"@__tsan_{'read' if access['load'] else 'write'}_range({pointer} {name}, i64 {nbytes})"
+        cast = f"{name} = bitcast {access['pointer']} to {pointer}"
+        return f"  {cast}\n  call void {hook}{access['place'] or ''}\n{access[0]}"
+
+    def before_bulk(call: re.Match[str]) -> str:
+        hook, pointers = ("fill", 1) if call[1] == "set" else ("copy", 2)
+        alignments = re.findall(r" align (\d+)", call[2])
+        arguments = [re.sub(r" align \d+", "", call[2])]
+        arguments += [f"i64 {each}" for each in (alignments if len(alignments) == pointers else [1] * pointers)]
+        return f"  call void @emulator_before_{hook}({', '.join(arguments)}){call[3] or ''}\n{call[0]}"
+
+    return _BULK_ACCESS.sub(before_bulk, _VECTOR_ACCESS.sub(before_vector, code))
+
+
+def _ready_to_optimise(code: str) -> str:
+    """LLVM IR, changed so that the hooks of hooks.h are inlined, and vanish for locals alone."""
+
+    def attributes(line: re.Match[str]) -> str:
+        """A pure function that is not known to return is merged with its repeats, but never dropped."""
+        return line[0].replace(" noinline", " alwaysinline").replace(" willreturn", "")
+
+    code = re.sub(r"^attributes #.*", attributes, code, flags=re.M)
+    code = re.sub(r"^@llvm\.(compiler\.)?used = .*", "", code, flags=re.M)
+    # The optimiser does not trust the size of a weak variable, so it cannot take a shared one for a local.
+    shared = rf"^(@(?:\S*{MANGLED_TAG}\S*) = )(?:internal|linkonce_odr)(?: hidden)? "
+    return re.sub(shared, r"\1weak hidden ", code, flags=re.M)

@@ -1,0 +1,137 @@
+import numpy as np
+import pytest
+
+from conformance.devices.emulator import Emulator
+from conformance.devices.protocol import Parameter, Program
+from conformance.errors import EngineError, InputError, KernelFault, Skipped
+from tests.emulator.harness import run, sample
+
+T = np.arange(64)
+ROWS = {
+    "shared memory in every spelling": 10 * (63 - T),
+    "barriers that vote": 116,
+    "shfl": T // 8 * 8 + 3,
+    "shfl_up": np.where(T < 2, T, T - 2),
+    "shfl_down": np.where(T % 16 < 12, T + 4, T),
+    "shfl_xor": T ^ 5,
+    "votes": 122,
+    "readfirstlane": np.where(T >= 10, 10, 0),
+    "ds_bpermute": 63 - T,
+    "dpp": np.where(T % 16, T - 1, -1),
+    "ds_swizzle": T ^ 1,
+    "mbcnt": T,
+    "float4": 2 * T + 4,
+    "ext_vector_type": T * T + 256,
+    "16-bit overloads": T + 6,
+    "_Float16 rounds": (2048 + T).astype(np.float16),
+    "half2": 2 * T + 1,
+    "union and constant": np.where(T % 2, 4, 1),
+    "math": T + 10 + np.minimum(T, 5) + np.maximum(T, 1.5),
+    "intrinsics": np.rint(T + 0.5) + 34,
+    "dot and perm": T + 10,
+    "buffer load": np.where(T < 8, 10 * (63 - T), 0),
+}
+EMPTY = "__global__ void kernel() {}"
+
+
+@pytest.mark.parametrize("watch", [False, True])
+def test_the_device_language(compiler, watch):
+    out = np.full((len(ROWS), 64), np.nan, np.float32)
+    run(sample("language.hip"), out, block=(4, 4, 4), shared=256, watch=watch)
+    for got, (feature, expected) in zip(out, ROWS.items(), strict=True):
+        np.testing.assert_array_equal(got, expected, feature)
+
+
+def test_parameters_have_sizes_and_kinds(compiler):
+    source = """
+        struct Shape { int n; long stride; };
+        namespace conv { template <class T, int N> static __global__ void kernel(const T*, long, float, Shape, T) {} }
+    """
+    kernel = Emulator().compile(Program(source, "conv::kernel<__half, 2>"))
+    expected = [(8, "pointer"), (8, "integer"), (4, "float"), (16, "struct"), (2, None)]
+    assert list(kernel.parameters) == [Parameter(*each) for each in expected]
+
+
+def test_every_thread_of_a_grid_runs_once_and_an_unset_local_is_not_zero(compiler):
+    source = """
+        template <class T> __global__ void kernel(T* out) {
+            T unset;
+            int block = (blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x;
+            if (blockIdx.z == 0) unset = 1;
+            out[block * 70 + threadIdx.y * 35 + threadIdx.x] += unset;
+        }
+        template __global__ void kernel<float>(float*);
+    """
+    out = np.zeros((2, 3 * 4 * 70), np.float32)
+    run(source, out, kernel="kernel<float>", grid=(4, 3, 2), block=(35, 2), watch=False)
+    assert (out[0] == 1).all()
+    assert compiler == "g++" or np.isnan(out[1]).all()  # g++ folds the poison away
+
+
+@pytest.mark.parametrize(
+    ("statement", "reason"),
+    [
+        ('asm volatile("v_add_f32 %0, %0, %0" : "+v"(*out));', r"inline assembly \(v_add_f32"),
+        ("*out = __builtin_amdgcn_cubeid(1, 2, 3);", "__builtin_amdgcn_cubeid"),
+        ("float v __attribute__((made_up)) = 0;", "made_up"),
+    ],
+)
+def test_what_cannot_be_modelled_is_skipped(compiler, statement, reason):
+    with pytest.raises(Skipped, match=f"source.hip:2: .*{reason}"):
+        Emulator().compile(Program(f"__global__ void kernel(float* out) {{\n{statement}\n}}", "kernel"))
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ('asm volatile(""\n::: "memory");\n*out = typo;', "source.hip:4: .*typo"),
+        ("__syncthread();", "source.hip:2: .*__syncthread"),
+        ("__shared__ float big[16385]; big[threadIdx.x] = 1;", "65,540 bytes of shared memory"),
+        ("void elsewhere(); elsewhere();", "elsewhere.* never defined"),
+    ],
+)
+def test_a_mistake_in_the_source_is_an_engine_error(compiler, body, message):
+    with pytest.raises(EngineError, match=message):
+        Emulator().compile(Program(f"__global__ void kernel(float* out) {{\n{body}\n}}", "kernel"))
+
+
+@pytest.mark.parametrize(
+    ("launch", "reason"),
+    [
+        ({"block": (32, 33)}, "1,056 threads"),
+        ({"grid": (1, 65537)}, "65,537 blocks along y"),
+        ({"grid": 2**26, "block": 64}, "threads along x"),
+        ({"shared": 65537}, "shared memory"),
+        ({"grid": 0}, "empty"),
+    ],
+)
+def test_launch_limits(launch, reason):
+    with pytest.raises(KernelFault, match=f"gfx942 refuses.*{reason}"):
+        run(EMPTY, watch=False, **launch)
+
+
+def test_arguments_that_do_not_match_are_refused():
+    with pytest.raises(EngineError, match=r"given \[4\]"):
+        run(EMPTY, 1, watch=False)
+
+
+def test_architectures():
+    assert Emulator("GFX1201:xnack-").info.wave_size == 32
+    assert Emulator("gfx950").info.limits.shared_bytes == 160 * 1024
+    with pytest.raises(InputError, match="unknown architecture 'sm_90'"):
+        Emulator("sm_90")
+
+
+@pytest.mark.parametrize("variable", ["PATH", "CXX"])
+def test_memory_needs_no_compiler_and_compiling_says_that_it_does(monkeypatch, variable):
+    monkeypatch.delenv("CXX", raising=False)
+    monkeypatch.setenv(variable, "/nowhere")
+    device = Emulator()
+    device.free(device.allocate(0))
+    with pytest.raises(Skipped, match=r"needs a C\+\+ compiler.*apt install"):
+        device.compile(Program(EMPTY, "kernel"))
+
+
+def test_host_memory_refuses_what_does_not_fit():
+    with pytest.raises(Skipped, match="no room"):
+        Emulator().allocate(1 << 50)
