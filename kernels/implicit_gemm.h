@@ -46,6 +46,7 @@ __device__ inline void choose_taps(Tile& tile, const Convolution& conv, const Ge
     const Site first_row = gemm.rows[tile.first_row];
     tile.terms = gemm.terms;
     tile.term_count = conv.channels;
+#pragma unroll 1  // unrolled, its divisions make hipRTC four times slower
     for (int axis = 0; axis < RANK; ++axis) {
         const Axis& along = conv.axes[axis];
         const bool may_wrap = first_row.at[axis] + rows > gemm.rows.size[axis];
