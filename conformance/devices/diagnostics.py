@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from conformance.devices.protocol import Program
-from conformance.devices.source import KERNEL_NAME, PRELUDE, source_name
+from conformance.devices.source import KERNEL_NAME, PRELUDE, source_lines, source_name
 from conformance.errors import EngineError
 
 _SHOWN = 3
@@ -81,6 +81,6 @@ def _is_users(program: Program, file: str) -> bool:
 
 def _code_at(program: Program, file: str, line: int) -> str:
     if file == source_name(program) and isinstance(program.text, str):
-        return "".join(program.text.split("\n")[line - 1 : line]).strip()
+        return "".join(source_lines(program.text)[line - 1 : line]).strip()
     linecache.checkcache(file)
     return linecache.getline(file, line).strip()

@@ -57,7 +57,7 @@ def assemble(program: Program, prelude: Path) -> Unit:
         *(_directive(define) for define in defines if not _CONFIGURES_HIP.match(define)),
         *(f'#include "{header}"' for header in forced),
         f"#line 1 {_quoted(source_name(program))}",
-        program.text.removeprefix("\ufeff"),
+        *source_lines(program.text),
         "",
         f'#line 1 "{KERNEL_NAME}"',
         "",
@@ -70,6 +70,10 @@ def assemble(program: Program, prelude: Path) -> Unit:
 
 def source_name(program: Program) -> str:
     return str(program.path or "source.hip")
+
+
+def source_lines(text: str) -> list[str]:
+    return re.split(r"\r\n?|\n", text.removeprefix("\ufeff"))
 
 
 def _split(options: Sequence[str]) -> Iterator[tuple[str, str]]:

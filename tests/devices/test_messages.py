@@ -20,7 +20,7 @@ def error_for(request, build):
 
 
 def test_an_error_has_its_file_line_and_code(error_for):
-    message = error_for("\ufeff// größe\r\n__global__ void k(float* y) {\r\n  *y = widht;\r\n}", defines=(("A", "1"),))
+    message = error_for("\ufeff// größe\r__global__ void k(float* y) {\r\n  *y = widht;\r\n}", defines=(("A", "1"),))
     assert message.startswith("/my kernels/conv (2).hip:3: ")
     assert message.endswith("\n    *y = widht;")
 
