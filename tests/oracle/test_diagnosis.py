@@ -9,6 +9,7 @@ from conformance.oracle import reference
 from conformance.oracle.diagnosis import CAUSES
 from conformance.oracle.diagnosis.places import locate
 from conformance.problem import Layout, Problem
+from conformance.problem.types import BF16
 from tests.oracle.simulated import (
     examine,
     kernel,
@@ -149,3 +150,9 @@ def test_noise_has_no_cause(count, seed):
         return products
 
     assert diagnosed(grouped(), kernel(noisy)) == (None, None)
+
+
+def test_rounding_errors_are_not_taken_for_a_scale_or_an_offset():
+    narrow = kernel(add=sequential, dtype=BF16.dtype)
+    findings = [examine("bgrad-bf16-nchw-n3c1k32-i1-f1", narrow, seed=seed).findings[0] for seed in range(12)]
+    assert {(finding.kind, finding.contract) for finding in findings} == {("precision", "narrow-partials")}

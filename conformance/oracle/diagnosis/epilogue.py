@@ -28,17 +28,17 @@ def lost_results(case: Case) -> Iterator[Hypothesis]:
 
 
 def distortions(case: Case) -> Iterator[Hypothesis]:
-    """With one fitted number each, which counts as many rivals."""
+    """With one fitted number each, which counts as many rivals. One near a rounding error would fit by chance."""
     judged = case.judgement
     expected, got = judged.expected(), judged.got[judged.wrong]
     right, bound = expected[judged.wrong], Bound(absolute=case.tolerant.absolute)
     for digits in (1, 2, 3, 6) if right.any() else ():
         factor = float(f"{np.dot(got, right) / np.dot(right, right):.{digits}g}")
-        if factor not in (0, 1):
+        if factor and abs(factor - 1) > 2 * judged.type.unit_roundoff:
             words = f"the output is {factor:g} times what it should be"
             yield Hypothesis("scaled-output", words, sums=expected * factor, bound=bound, rivals=256)
     offset = float(np.median(got - right))
-    if abs(offset) > 4 * bound.absolute:
+    if abs(offset) > 4 * max(bound.absolute, judged.type.unit_roundoff * float(np.median(np.abs(right)))):
         yield Hypothesis(
             "offset-output", f"{offset:g} is added to the output", sums=expected + offset, bound=bound, rivals=256
         )
