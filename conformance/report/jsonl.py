@@ -24,7 +24,7 @@ class ResultWriter:
             self._file = path.open("w", encoding="utf-8", buffering=1)
         except OSError as error:
             raise InputError(f"cannot write the result file {path}: {error.strerror}") from None
-        self._write({"record": "environment", "format": FORMAT, **environment})
+        self.write({"record": "environment", "format": FORMAT, **environment})
 
     def __enter__(self) -> Self:
         return self
@@ -33,15 +33,15 @@ class ResultWriter:
         self.close()
 
     def add(self, result: Result, **extra: Any) -> None:
-        self._write(result.record() | extra)
+        self.write(result.record() | extra)
 
     def finish(self, **summary: Any) -> None:
-        self._write({"record": "summary", **summary})
+        self.write({"record": "summary", **summary})
 
     def close(self) -> None:
         self._file.close()
 
-    def _write(self, record: dict[str, Any]) -> None:
+    def write(self, record: dict[str, Any]) -> None:
         self._file.write(json.dumps(_finite(record), allow_nan=False) + "\n")
 
 

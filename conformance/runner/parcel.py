@@ -2,6 +2,7 @@
 
 import pickle
 import sys
+import threading
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
@@ -11,6 +12,8 @@ import cloudpickle
 from conformance.engines.engine import Engine
 from conformance.engines.registry import find_engine
 from conformance.errors import EngineError, InputError
+
+_pickling = threading.Lock()  # cloudpickle's list of modules to take along is shared by all threads
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,8 @@ class Parcel:
         if engine.spec:
             return Parcel(engine.name, engine.spec, engine.needs_device)
         spec = f"{engine.file}:{engine.name}"
-        return Parcel(engine.name, spec, engine.needs_device, _pickle(engine), tuple(sys.path))
+        with _pickling:
+            return Parcel(engine.name, spec, engine.needs_device, _pickle(engine), tuple(sys.path))
 
     @lru_cache(maxsize=64)  # noqa: B019 (kept on purpose: an engine's state must last from problem to problem)
     def open(self) -> Engine:
