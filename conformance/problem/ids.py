@@ -1,6 +1,8 @@
 """Ids: one shell-safe string that spells a problem in full. Stored ids must mean the same in every release."""
 
 import re
+from dataclasses import fields
+from operator import attrgetter
 
 from conformance.errors import InputError
 from conformance.problem.keys import describe
@@ -29,13 +31,28 @@ _FLAGS = ("transposed", "flipped")
 _VALUES = {"post_ops": ".+", "graph": "linked.*"} | dict.fromkeys(_FLAGS, "")
 _EXAMPLE = "fwd-fp32-nchw-n1c3k6-i8x8-f3x3-p1x1"
 
+# A matrix meets each tail under many heads, so tails are kept, by all the fields that the head does not spell.
+_HEAD_FIELDS = ("direction", "signature", "layout", "n", "c", "k", "groups")
+_tail_fields = attrgetter(
+    *(field.name for field in fields(Problem) if field.compare and field.name not in _HEAD_FIELDS)
+)
+_tails: dict[object, str] = {}
+_MOST_TAILS = 4096
+
 
 def spell_id(p: Problem) -> str:
-    keys = describe(p)
     channels = f"n{p.n}c{p.c}k{p.k}" + (f"g{p.groups}" if p.groups > 1 else "")
-    head = f"{p.direction}-{keys['signature']}-{keys['layout']}-{channels}".replace("/", ".")
-    tail = (prefix + ("" if key in _FLAGS else keys[key]) for key, prefix in _PREFIXES.items() if key in keys)
-    return "-".join((head, *tail))
+    head = f"{p.direction}-{p.signature}-{p.layout}-{channels}".replace("/", ".")
+    if not (tail := _tails.get(key := _tail_fields(p))):
+        if len(_tails) >= _MOST_TAILS:
+            _tails.clear()
+        tail = _tails[key] = _spell_tail(p)
+    return f"{head}-{tail}"
+
+
+def _spell_tail(p: Problem) -> str:
+    keys = describe(p)
+    return "-".join(prefix + ("" if key in _FLAGS else keys[key]) for key, prefix in _PREFIXES.items() if key in keys)
 
 
 def parse_id(id: str) -> Problem:

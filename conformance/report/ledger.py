@@ -111,6 +111,8 @@ class Ledger:
             yield from _listed([f"{e.place}: this known failure matched nothing" for e in self._known.unused()])
         if self._checked == 0 and not self._settings.require_device:
             yield "no case was checked, so this run proves nothing"
+        if any("feature post-ops" in reason for _, reason in self._reasons) and self._checked == 0:
+            yield "to check these convolutions without their bias and other post-ops, add --set post_ops=none"
 
     def _objections(self, complete: bool) -> Iterator[str]:
         """The reasons, besides failed cases, for which the run fails."""

@@ -68,7 +68,7 @@ def _batches(problems: Iterable[Problem]) -> Iterator[list[Problem]]:
     batch: list[Problem] = []
     for _, alike in groupby(problems, sum_key):
         batch += alike
-        if len(batch) >= _BATCH_PROBLEMS or sum(p.plain.multiply_adds for p in batch) >= _BATCH_MULTIPLY_ADDS:
+        if len(batch) >= _BATCH_PROBLEMS or batch[-1].plain.multiply_adds >= _BATCH_MULTIPLY_ADDS:
             yield batch
             batch = []
     if batch:

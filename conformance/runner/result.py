@@ -1,6 +1,6 @@
 """The result of one case: one engine and variant on one problem."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import msgspec
@@ -52,7 +52,7 @@ class Result:
         return replace(self, status="failed", findings=(*self.findings, *findings))
 
     def record(self) -> dict[str, Any]:
-        return asdict(self)
+        return msgspec.to_builtins(self)
 
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> Self:

@@ -34,6 +34,7 @@ class Runner:
         self._child: Child | None = None
         self._history: deque[Ran] = deque(maxlen=_REMEMBERED_CASES)  # of the present child
         self._confirmed: Counter[tuple[Parcel, frozenset[str]]] = Counter()
+        self._places: dict[tuple[str, str, bool], dict[str, Any]] = {}
         self._interrupted = False
 
     def __enter__(self) -> Self:
@@ -78,7 +79,7 @@ class Runner:
         """One result for each variant. The problems in `after` run first, in a fresh process, and are not judged."""
         parcel = Parcel.of(engine)
         results = []
-        for case in self._cases(parcel, p):
+        for case in self._declined(engine, p) or self._cases(parcel, p):
             if case.status != PENDING:
                 result = case
             elif after:
@@ -121,9 +122,20 @@ class Runner:
         except ChildLost as lost:
             raise DeviceError(f"cannot open the device {self.settings.device}: {lost}") from None
 
+    def _declined(self, engine: Engine | str, p: Problem) -> list[Result]:
+        """Most of a broad matrix lies outside what one engine declares, and that needs no child to tell."""
+        if isinstance(engine, str) or not (refusal := engine.scope.refusal(p)):
+            return []
+        if not (place := self._places.get((self.settings.wanted_device, self.settings.arch, engine.needs_device))):
+            return []
+        return [Result(id=p.id, engine=engine.name, **place, status="unsupported", reason=refusal, name=p.name)]
+
     def _cases(self, parcel: Parcel, p: Problem) -> list[Result]:
         try:
-            return self._ask("list_cases", parcel, p)
+            cases: list[Result] = self._ask("list_cases", parcel, p)
+            place = {"device": cases[0].device, "architecture": cases[0].architecture}
+            self._places[self.settings.wanted_device, self.settings.arch, parcel.needs_device] = place
+            return cases
         except ChildLost as lost:
             device = self.device().name if parcel.needs_device else "host"
             return [Result(id=p.id, engine=parcel.name, device=device, status="failed", findings=(lost.finding,))]
