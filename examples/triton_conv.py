@@ -12,7 +12,7 @@ import triton.language as tl
 import conformance
 
 
-@triton.jit
+@triton.jit(do_not_specialize=range(30))  # or most problems would need a compilation of their own
 def forward(
     x, x_n, x_c, x_h, x_w,
     w, w_k, w_c, w_h, w_w,

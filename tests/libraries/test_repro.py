@@ -77,6 +77,11 @@ def test_script_keeps_the_sequence(monkeypatch):
     assert script_fault("torch", a, b)
 
 
+def test_an_earlier_problem_that_is_declined_does_not_decide():
+    declined = [problem(post_ops="bias+bias"), problem(signature="int32", dilation=2)]
+    assert script_fault("torch", *declined, problem()) is None
+
+
 def test_a_crash_needs_no_reference():
     assert "Judge" not in write_script("torch", [Case(problem(), kinds=frozenset(["crash"]))], [], 0, 60)
 

@@ -1,5 +1,6 @@
 """cuDNN's graph API, through its frontend."""
 
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -58,11 +59,13 @@ class Graph:
         self.graph.execute_plan_at_index(bound, workspace, self.plans.index(plan), handle=self.handle)
 
 
+WORKSPACE_FILLS = itertools.cycle([255, 71, 1])  # 255 makes a NaN of every type
+
+
 def run_plan(t: dict[str, Any], plan: str, **description: Any) -> None:
-    """On PyTorch's tensors. The workspace starts as NaN, and the bytes around it must stay so."""
-    graph = Graph(cudnn.create_handle(), **description)
-    guard = 1 << 16
-    memory = t[description["output"]].new_empty(graph.build(plan) + 2 * guard).byte().fill_(255)
+    """On PyTorch's tensors. The workspace starts dirty, and the bytes around it must stay as they were."""
+    graph, guard, byte = Graph(cudnn.create_handle(), **description), 1 << 16, next(WORKSPACE_FILLS)
+    memory = t[description["output"]].new_empty(0).byte().new_full([graph.build(plan) + 2 * guard], byte)
     graph.execute(plan, {name: tensor.data_ptr() for name, tensor in t.items()}, memory[guard:].data_ptr())
-    if memory[:guard].min() < 255 or memory[-guard:].min() < 255:
+    if (memory[:guard] != byte).any() or (memory[-guard:] != byte).any():
         raise SystemExit("memory outside the workspace was written")

@@ -4,6 +4,7 @@ import os
 import sys
 import textwrap
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -11,11 +12,12 @@ from conformance.engines.engine import call
 from conformance.engines.libraries import cudnn, onnxruntime, pytorch
 from conformance.engines.libraries.library import Call
 from conformance.engines.libraries.script.excerpt import Excerpt, excerpt
+from conformance.errors import Unsupported
 from conformance.problem import Problem
 from conformance.problem.types import TF32
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Case:
     problem: Problem
     variant: str | None = None
@@ -27,6 +29,9 @@ class _Target(NamedTuple):
     call_for: Callable[..., Call]
     module: str
     arrays: str
+
+    def call(self, case: Case) -> Call:
+        return call(self.call_for, case.problem, variant=case.variant)
 
 
 _TARGETS = {
@@ -65,16 +70,20 @@ def has_script(engine: str) -> bool:
 
 
 def write_script(engine: str, cases: Sequence[Case], summary: Sequence[str], seed: int, seconds: float) -> str:
-    """The last case decides the exit status; the others run first. Raises Unsupported if the adapter declines one."""
-    target, last = _TARGETS[engine], cases[-1]
-    calls = [call(target.call_for, case.problem, variant=case.variant) for case in cases]
+    """The last case decides the exit status; the others run first. Raises Unsupported if the adapter declines it."""
+    target, (*earlier, last) = _TARGETS[engine], cases
+    common = {"arrays": target.arrays, "seconds": seconds, "seed": seed}
+    calls, steps = [], []
+    for case in earlier:
+        with suppress(Unsupported):  # it never reached the library
+            calls.append(target.call(case))
+            trial = textwrap.indent(_trial(case.problem, calls[-1], **common), _INDENT)
+            steps.append(f"# First {case.problem}, whatever comes of it\nwith suppress(Exception):\n{trial}")
     judge = None if last.kinds and last.kinds <= _PLAIN_TO_SEE else _judge(last)
-    trials = [
-        _trial(case.problem, each, arrays=target.arrays, seconds=seconds, seed=seed, judge=case is last and judge)
-        for case, each in zip(cases, calls, strict=True)
-    ]
-    steps = [f"# {case.problem}\n{'return ' * (case is last)}{text}" for case, text in zip(cases, trials, strict=True)]
+    calls.append(target.call(last))
+    steps.append(f"# {last.problem}\nreturn {_trial(last.problem, calls[-1], **common, judge=judge)}")
     parts = [
+        Excerpt(["from contextlib import suppress"] if len(steps) > 1 else [], [_function("main()", steps)]),
         excerpt(calls[0].library.module_name, [each.function for each in calls]),
         excerpt(f"{__package__}.{target.module}", [target.arrays.partition("(")[0]]),
         excerpt(f"{__package__}.trial", ["first_fault"]),
@@ -83,7 +92,7 @@ def write_script(engine: str, cases: Sequence[Case], summary: Sequence[str], see
         parts.append(excerpt(f"{__package__}.judge", ["Judge", *["convolve"] * ("convolve(" in judge)]))
     if judge and last.problem.post_ops:
         parts.append(_finish(last.problem))
-    definitions = [_function("main()", steps), *(text for part in parts for text in part.definitions)]
+    definitions = [text for part in parts for text in part.definitions]
     preamble = _preamble({line for part in parts for line in part.imports})
     return "\n\n\n".join([f"{comment(summary)}\n\n{preamble}", *definitions, _ENDING])
 
