@@ -31,6 +31,7 @@ def test_adapter_and_script_both_pass(p):
         {"layout": "nhwc"},
         {"signature": "fp16", "post_ops": "relu"},
         {"signature": "int8", "transposed": True},
+        {"transposed": True, "dilation": 2, "output_pad": 1},
         {"direction": "dgrad", "transposed": True, "dilation": 2, "output_pad": 1},
     ],
     ids=str,

@@ -67,12 +67,12 @@ def _convolution(p: Problem, result: str, has_bias: bool) -> list[str]:
     source, operands = p.operand_names[0], ", ".join([*p.operand_names, *["bias"] * has_bias])
     window = f"group = {p.groups}, strides = {list(p.stride)}, dilations = {list(p.dilation)}"
     window += f", pads = {[*p.pad_before, *p.pad_after]}"
+    if any(pad >= stride for pad, stride in zip(p.output_pad, p.stride, strict=True)):
+        raise Unsupported("ONNX Runtime needs an output padding that is less than the stride")
     if p.plain.direction == "dgrad":
         if p.x.type.is_integer:
             raise Unsupported("ConvTranspose takes no integers")
         return [f"{result} = ConvTranspose<{window}, output_padding = {_output_padding(p)}>({operands})"]
-    if any(pad >= stride for pad, stride in zip(p.output_pad, p.stride, strict=True)):
-        raise Unsupported("with an output padding as long as the stride, a Conv's output is larger than dx")
     if not p.x.type.is_integer:
         return [f"{result} = Conv<{window}>({operands})"]
     if p.output.type == INT32:
