@@ -1,7 +1,10 @@
+import shlex
+
 import numpy as np
 import pytest
 
 from conformance.devices.emulator import Emulator
+from conformance.devices.emulator.toolchain import find_compiler
 from conformance.devices.protocol import Parameter, Program
 from conformance.errors import EngineError, InputError, KernelFault, Skipped
 from tests.emulator.harness import run, sample
@@ -135,3 +138,10 @@ def test_memory_needs_no_compiler_and_compiling_says_that_it_does(monkeypatch, v
 def test_host_memory_refuses_what_does_not_fit():
     with pytest.raises(Skipped, match="no room"):
         Emulator().allocate(1 << 50)
+
+
+def test_the_portable_fibers_that_other_processors_use(monkeypatch):
+    monkeypatch.setenv("CXX", shlex.join([*find_compiler().command, "-DEMULATOR_UCONTEXT"]))
+    out = np.zeros(64, np.int32)
+    run("__global__ void kernel(int* out) { out[threadIdx.x] = __shfl_xor(threadIdx.x, 1); }", out, watch=False)
+    np.testing.assert_array_equal(out, T ^ 1)

@@ -73,7 +73,8 @@ class Runtime:
 def load_runtime(compiler: Compiler) -> Runtime:
     source = FOLDER / "runtime" / "runtime.cpp"
     text = source.read_bytes()
-    key = [*compiler.command, compiler.version, *compiler.flags, text, *reachable(text, [source.parent]).values()]
+    headers = reachable(text, [source.parent]).values()
+    key: list[str | bytes] = [*compiler.command, compiler.version, *compiler.flags, text, *headers]
 
     def build(path: Path) -> None:
         # Kernels find it by this name among the loaded libraries, wherever the cache is by then.
