@@ -18,6 +18,7 @@ class DeviceEngine(Engine):
         context = {"device": device.info, "variant": variant}
 
         def run(buffers: Buffers, sanitize: bool) -> None:
+            device.wait()  # the library may use a stream that does not wait for our fills
             call(self.function, p, buffers, device.stream, **context)
             device.wait()
 
