@@ -75,7 +75,7 @@ def _small_problems(device: str, count: int, target: int) -> Iterator[Row]:
 
 def small_on_gpu() -> Iterator[Row]:
     gpu_count("gpu")
-    return _small_problems("gpu", 3000, 200)
+    return _small_problems("gpu", 2000, 200)
 
 
 def small_on_emulator() -> Iterator[Row]:

@@ -45,7 +45,7 @@ def convolve(conv: PlainConv, a: Array, b: Array) -> NDArray[np.float64]:
 
 
 def _oriented(conv: PlainConv, w: Array) -> Array:
-    return np.flip(w, range(3, w.ndim)) if conv.flipped else w
+    return np.flip(w, tuple(range(3, w.ndim))) if conv.flipped else w
 
 
 @cache
@@ -86,7 +86,7 @@ def _data_gradient(conv: PlainConv, x: Array, w: Array, y: Array) -> None:
         operands = _matrices(w[groups]).swapaxes(1, 2), _dense(y[groups, :, images, *pixels])
         target = x[groups, :, images]
         if _is_pointwise(conv):
-            _multiply(*operands, _matrices(target[..., *pixels]))
+            _multiply(*operands, _matrices(target[:, :, :, *pixels]))
             continue
         windows = _windows(conv, _multiply(*operands), target, pixels)
         for in_windows, in_x in _meetings(conv, pixels):
@@ -134,7 +134,7 @@ def _is_pointwise(conv: PlainConv) -> bool:
 def _unfold(conv: PlainConv, x: Array, pixels: Sequence[slice]) -> Array:
     """The matrices [c * taps, images * pixels] of what each pixel sees."""
     if _is_pointwise(conv):
-        return _dense(x[..., *pixels])
+        return _dense(x[:, :, :, *pixels])
     groups, channels, images = x.shape[:3]
     count = math.prod(span.stop - span.start for span in pixels)
     columns = np.zeros((groups, channels * math.prod(conv.filter), images * count))

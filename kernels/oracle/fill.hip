@@ -18,13 +18,18 @@ struct Coordinates {
     u64 positions;
 };
 
-// The fill's values along one thread's run. PLAIN is for a random fill that keeps everything and plants nothing.
+// 2^32 is 1 modulo 5.
+__device__ __forceinline__ u32 modulo_5(u64 number) { return (u32(number >> 32) % 5 + u32(number) % 5) % 5; }
+
+// The fill's values along one thread's run. PLAIN is for a random fill that keeps every position.
 template <bool PLAIN>
 struct Values {
     const Fill& fill;
     Line index, j, free, position, pixel_sum;
     u64 positions;
     Line counter{index.first * HASH_INCREMENT + fill.key, index.step * HASH_INCREMENT};
+    u64 first_j_hash = hashed(fill.shared_key, j.first), first_free_hash = hashed(fill.key, free.first);
+    u32 first_phase = modulo_5(j.first + pixel_sum.first);
 
     __device__ __forceinline__ Values(const Fill& fill, const Coordinates& c, const Run& run)
         : fill(fill), index(run.line(c.index)), j(run.line(c.j)), free(run.line(c.free)),
@@ -39,11 +44,12 @@ struct Values {
         return with_sign(floor(double(i64(h >> 11)) * fill.scaled_count) * fill.step + fill.low, h);
     }
 
+    // A run changes at most one of j and free, so the other's hash is made once.
     __device__ __forceinline__ double balanced(u32 i) const {
-        const double value = with_sign(fill.low, hashed(fill.shared_key, j[i]));
-        const u64 h = hashed(fill.key, free[i]);
+        const double value = with_sign(fill.low, j.step ? hashed(fill.shared_key, j[i]) : first_j_hash);
+        const u64 h = free.step ? hashed(fill.key, free[i]) : first_free_hash;
         if (fill.pattern == SIGNS) return with_sign(value, h);
-        const u32 phase = (j[i] + pixel_sum[i] + h % 5) % 5;
+        const u32 phase = (first_phase + i * u32(j.step + pixel_sum.step) + modulo_5(h)) % 5;
         return value * (phase < 2 ? 2 : phase == 3 ? -2 : -1);
     }
 
@@ -55,8 +61,8 @@ struct Values {
     }
 
     __device__ __forceinline__ double operator[](u32 i) const {
-        if (PLAIN) return random(i);
         if (index[i] == fill.planted_index) return fill.planted_value;
+        if (PLAIN) return random(i);
         if (fill.keep_width && !is_kept(i)) return 0;
         return fill.pattern == RANDOM ? random(i) : balanced(i);
     }

@@ -98,7 +98,7 @@ struct Judge {
 };
 
 template <int TYPE, class Chain>
-__global__ void __launch_bounds__(256)
+__global__ void __launch_bounds__(256, TYPE == ANY_TYPE ? 2 : 4)
 screen_output(u64 first_block, const Sweep sweep, const Screen screen, const Chain chain, Summary* summary) {
     __shared__ u32 wrong, untouched, share_bits;
     if (threadIdx.x == 0) wrong = untouched = share_bits = 0;

@@ -16,8 +16,8 @@ from conformance.oracle.gpu.filling import write_fill
 from conformance.oracle.gpu.kernels import Launcher
 from conformance.oracle.gpu.memory import Block, Mailbox
 from conformance.oracle.gpu.reference import Reference, slices
-from conformance.oracle.gpu.schedule import SMALL
 from conformance.oracle.gpu.screening import Source, merge, screen_box
+from conformance.oracle.gpu.shapings import SMALL
 from conformance.oracle.gpu.sharing import Tenant
 from conformance.problem import PlainConv, Problem
 from conformance.problem.types import FP64

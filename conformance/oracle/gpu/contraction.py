@@ -14,7 +14,7 @@ from conformance.problem import PlainConv, Shape, Tensor
 
 Place = tuple[int, int, int, int]  # an offset in elements, and three spatial coordinates
 
-OPERAND_ROLES = {"fwd": "xw", "dgrad": "yw", "wgrad": "xy"}
+OPERAND_ROLES = {"fwd": ("x", "w"), "dgrad": ("y", "w"), "wgrad": ("x", "y")}
 OUTPUT_ROLE = {"fwd": "y", "dgrad": "x", "wgrad": "w"}
 
 

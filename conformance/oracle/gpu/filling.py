@@ -28,7 +28,7 @@ def _launch(launcher: Launcher, kernel: str, buffer: DeviceBuffer, fill: Fill, *
     sweep, type, geometry = _target(
         buffer.ptr, tensor.type, tensor.grouped_shape, tensor.grouped_strides, fill.summed_axis
     )
-    plain = "true" if type >= 0 and fill.pattern == "random" and not fill.keep and not fill.planted else "false"
+    plain = "true" if type >= 0 and fill.pattern == "random" and not fill.keep else "false"
     launcher.launch("fill.hip", f"{kernel}<{type}, {plain}>", sweep.blocks, [*geometry, _pack(fill), *rest])
 
 

@@ -4,38 +4,17 @@ import itertools
 import math
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
 
-from conformance.oracle.gpu import schedule
-from conformance.oracle.gpu.contraction import OUTPUT_ROLE, Contraction, View, by_phase, leaves_gaps, whole, windows
-from conformance.oracle.gpu.kernels import TYPE_CODES, Launcher, blocks_for, words
+from conformance.oracle.gpu.contraction import OUTPUT_ROLE, View
+from conformance.oracle.gpu.kernels import Launcher, blocks_for, words
 from conformance.oracle.gpu.memory import Block
-from conformance.oracle.gpu.packing import pack
+from conformance.oracle.gpu.schedule import plan
 from conformance.problem import PlainConv, Shape, Tensor
 
 _PARTS_BYTES = 128 << 20
 _FAN_IN = 64  # parts that one thread adds
-
-
-class Step(NamedTuple):
-    """One launch, less its addresses."""
-
-    file: str
-    kernel: str
-    blocks: int
-    threads: int
-    roles: tuple[str, str]
-    contraction: bytes
-    part_depth: int
-    shaping: Sequence[bytes]
-
-
-class Plan(NamedTuple):
-    steps: Sequence[Step]
-    parts: int
-    has_gaps: bool
 
 
 def output_of(conv: PlainConv) -> Tensor:
@@ -65,34 +44,6 @@ def _packed_like(shape: Shape, strides: Shape) -> Shape:
     for axis in sorted(range(len(shape)), key=strides.__getitem__):
         packed[axis], step = step, step * shape[axis]
     return tuple(packed)
-
-
-@lru_cache(maxsize=64)
-def plan(conv: PlainConv, box: View, squares: bool, finite: bool, units: int, parts_bytes: int) -> Plan:
-    views = {"x": View.of(conv.x), "w": View.of(conv.w), "y": View.of(conv.y), OUTPUT_ROLE[conv.direction]: box}
-    most_parts = parts_bytes // (math.prod(box.shape) * 8 * (1 + squares))
-    phases = math.prod(len(window.phases) for window in windows(conv)) if conv.direction == "dgrad" else 1
-    choices = []
-    # Phases that share a contraction multiply by zeros, which would spread a NaN.
-    if finite or phases == 1:
-        choices.append(schedule.choose([whole(conv, views)], squares, most_parts, units))
-    if not choices or (phases > 1 and choices[0].cost > phases * schedule.LAUNCH_COST):
-        choices.append(schedule.choose(list(by_phase(conv, views)), squares, most_parts, units))
-    best = min(choices, key=lambda choice: choice.cost)
-    steps = [_step(conv, *job, best.cuts, squares) for job in best.jobs]
-    parts = {shaping.parts(best.cuts) for _, shaping in best.jobs}
-    return Plan(steps, max(parts, default=1), leaves_gaps(conv) or len(parts) != 1)
-
-
-def _step(conv: PlainConv, c: Contraction, shaping: schedule.Shaping, cuts: int, squares: bool) -> Step:
-    file, name, shape = shaping.kernel()
-    index_bits, packed = pack(c)
-    types = (TYPE_CODES[getattr(conv, role).type.name] for role in (c.a, c.b))
-    template = ", ".join(map(str, (*types, f"u{index_bits}", str(squares).lower(), *shape)))
-    blocks, part_depth = shaping.blocks(c) * cuts, schedule.part_depth(c, cuts)
-    return Step(
-        file, f"{name}<{template}>", blocks, shaping.threads, (c.a, c.b), packed, part_depth, shaping.arguments(c)
-    )
 
 
 class Reference:

@@ -1,147 +1,38 @@
-"""Which kernel computes a contraction, in what shape, and into how many parts its depth is cut."""
+"""The launches that compute a box of a convolution's output: the cheapest by a model of the device."""
 
 import math
-import struct
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
-from conformance.oracle.gpu.contraction import Contraction, Digit
+from conformance.oracle.gpu.contraction import OUTPUT_ROLE, Contraction, View, by_phase, leaves_gaps, whole, windows
+from conformance.oracle.gpu.kernels import TYPE_CODES
+from conformance.oracle.gpu.packing import pack
+from conformance.oracle.gpu.shapings import TILE_DEPTH, Shaping, candidates, part_depth
+from conformance.problem import PlainConv
 
-TILE_DEPTH = 16
 # Costs count the multiply-adds that one compute unit could do in the time.
-LAUNCH_COST = 1 << 20
+_LAUNCH_COST = 1 << 20
 _STORE_COST = 4  # for each partial sum that is written and read again, shared among all units
-STRIP_THREADS = 256
-_FAR = 16  # elements
-SMALL = 1 << 22  # multiply-adds below which one kernel serves all shapes, so that few need compiling
 
 
-class Tiles(NamedTuple):
-    """The template arguments of `contract_tiles`."""
+class Step(NamedTuple):
+    """One launch, less its addresses."""
 
-    rows: int
-    columns: int
+    file: str
+    kernel: str
+    blocks: int
     threads: int
-    team_columns: int
-    resident: int  # blocks on each compute unit
-
-    def blocks(self, c: Contraction) -> int:
-        return c.groups * -(-c.rows // self.rows) * -(-c.columns // self.columns)
-
-    def parts(self, cuts: int) -> int:
-        return cuts
-
-    def cost(self, c: Contraction, cuts: int, units: int) -> float:
-        """In multiply-adds of one compute unit. Gathering an element costs about as much as 16 of them."""
-        turns = -(-self.blocks(c) * cuts // (units * self.resident))
-        depth = part_depth(c, cuts) + 2 * TILE_DEPTH
-        return turns * self.resident * depth * (self.rows * self.columns + 16 * (self.rows + self.columns))
-
-    def kernel(self) -> tuple[str, str, Sequence[int]]:
-        return "tiles.hip", "contract_tiles", self
-
-    def arguments(self, c: Contraction) -> list[bytes]:
-        lines = ((c.a, c.row_digits), (c.b, c.column_digits))
-        return [struct.pack("i", _gap(c.depth_digits, role) <= _gap(digits, role)) for role, digits in lines]
+    roles: tuple[str, str]
+    contraction: bytes
+    part_depth: int
+    shaping: Sequence[bytes]
 
 
-class Strips(NamedTuple):
-    """The template arguments of `contract_strips`, and how its threads spread: fastest first, 2^bits lanes each."""
-
-    rows: int
-    columns: int
-    resident: int
-    lanes: tuple[tuple[str, int], ...]
-    group_turns: int
-
-    @property
-    def threads(self) -> int:
-        return STRIP_THREADS
-
-    def _count(self, index: str) -> int:
-        return 1 << dict(self.lanes)[index]
-
-    def blocks(self, c: Contraction) -> int:
-        groups, rows = self._count("groups") * self.group_turns, self._count("rows") * self.rows
-        return -(-c.groups // groups) * -(-c.rows // rows) * -(-c.columns // self.columns)
-
-    def parts(self, cuts: int) -> int:
-        return cuts * self._count("depth")
-
-    def cost(self, c: Contraction, cuts: int, units: int) -> float:
-        turns = -(-self.blocks(c) * cuts // (units * self.resident))
-        depth = c.depth / self.parts(cuts) * self.group_turns + 16
-        return turns * self.resident * depth * STRIP_THREADS * 16 * (self.rows + self.columns)
-
-    def kernel(self) -> tuple[str, str, Sequence[int]]:
-        return "strips.hip", "contract_strips", (self.rows, self.columns, self.resident)
-
-    def arguments(self, c: Contraction) -> list[bytes]:
-        fields, first_bit = {}, 0
-        for index, bits in self.lanes:
-            fields[index] = (bits, first_bit)
-            first_bit += bits
-        return [struct.pack("7I", *fields["groups"], *fields["rows"], *fields["depth"], self.group_turns)]
-
-
-Shaping = Tiles | Strips
-
-TILES = {
-    False: (Tiles(64, 64, 128, 32, 3), Tiles(128, 32, 128, 32, 3), Tiles(128, 16, 128, 16, 4)),
-    True: (Tiles(64, 64, 128, 32, 2), Tiles(128, 32, 128, 32, 2), Tiles(128, 16, 128, 16, 3)),
-}
-
-
-def _gap(digits: Sequence[Digit], role: str) -> float:
-    """The mean distance in memory between neighbours along an index. Beyond a point, all are equally far."""
-    if not digits:
-        return _FAR
-    radix, step = digits[0].radix, digits[0].moves[role][0]
-    carry = digits[1].moves[role][0] - (radix - 1) * step if digits[1:] else _FAR
-    return ((radix - 1) * min(abs(step), _FAR) + min(abs(carry), _FAR)) / radix
-
-
-def _bits(count: int) -> int:
-    return (count - 1).bit_length()
-
-
-def _strip_shape(c: Contraction, squares: bool) -> tuple[int, int, int]:
-    """Nine rows hold a 3x3 filter's gradient."""
-    if c.columns == 1:
-        return 9, 1, 2 if squares else 4
-    return (9, 4, 2) if c.depth > 64 * c.rows and not squares else (4, 4, 2)
-
-
-def _strips(c: Contraction, squares: bool, most_parts: int) -> Strips:
-    """Lanes go first to the index along which `a` lies closest, then to those that share work."""
-    rows, columns, resident = _strip_shape(c, squares)
-    long = c.depth > 64 * c.rows
-    group_gap = min(c.views[c.a].strides[0], _FAR) if c.groups > 1 else math.inf
-    other, other_gap = ("depth", _gap(c.depth_digits, c.a)) if long else ("rows", _gap(c.row_digits, c.a))
-    depth_bits = min(c.depth // 16, most_parts).bit_length() - 1 if c.depth >= 128 else 0
-    most = {"groups": _bits(c.groups), "rows": _bits(-(-c.rows // rows)), "depth": depth_bits}
-    if c.groups >= 8 and group_gap < other_gap:
-        order = [("groups", 5), ("rows", 8), ("depth", 8), ("groups", 8)]
-    else:
-        order = [(other, 5), ("rows", 8), ("groups", 8), ("depth", 8)]
-    lanes = dict.fromkeys([index for index, _ in order], 0)
-    for index, limit in order:
-        lanes[index] = min(most[index], limit, lanes[index] + _bits(STRIP_THREADS) - sum(lanes.values()))
-    lanes["rows"] += _bits(STRIP_THREADS) - sum(lanes.values())
-    outputs = c.groups * c.rows * c.columns
-    turns = max(1, min(8, outputs >> 20, 128 // c.depth, -(-c.groups >> lanes["groups"])))
-    return Strips(rows, columns, resident, tuple(lanes.items()), turns)
-
-
-def _shapings(c: Contraction, squares: bool, most_parts: int) -> Sequence[Shaping]:
-    """Those worth weighing."""
-    if c.columns <= 4 or c.groups * c.rows * c.columns * c.depth < SMALL:
-        return [_strips(c, squares, most_parts)]
-    return TILES[squares]
-
-
-def part_depth(c: Contraction, cuts: int) -> int:
-    return -(-c.depth // (cuts * TILE_DEPTH)) * TILE_DEPTH
+class Plan(NamedTuple):
+    steps: Sequence[Step]
+    parts: int  # planes of partial sums, to be added up
+    has_gaps: bool  # whether the steps leave some of them unwritten
 
 
 class Choice(NamedTuple):
@@ -150,9 +41,35 @@ class Choice(NamedTuple):
     jobs: Sequence[tuple[Contraction, Shaping]]
 
 
-def choose(contractions: Sequence[Contraction], squares: bool, most_parts: int, units: int) -> Choice:
+@lru_cache(maxsize=512)
+def plan(conv: PlainConv, box: View, squares: bool, finite: bool, units: int, parts_bytes: int) -> Plan:
+    views = {"x": View.of(conv.x), "w": View.of(conv.w), "y": View.of(conv.y), OUTPUT_ROLE[conv.direction]: box}
+    most_parts = parts_bytes // (math.prod(box.shape) * 8 * (1 + squares))
+    phases = math.prod(len(window.phases) for window in windows(conv)) if conv.direction == "dgrad" else 1
+    choices = []
+    # Phases that share a contraction multiply by zeros, which would spread a NaN.
+    if finite or phases == 1:
+        choices.append(_choose([whole(conv, views)], squares, most_parts, units))
+    if not choices or (phases > 1 and choices[0].cost > phases * _LAUNCH_COST):
+        choices.append(_choose(list(by_phase(conv, views)), squares, most_parts, units))
+    best = min(choices, key=lambda choice: choice.cost)
+    steps = [_step(conv, *job, best.cuts, squares) for job in best.jobs]
+    parts = {shaping.parts(best.cuts) for _, shaping in best.jobs}
+    return Plan(steps, max(parts, default=1), leaves_gaps(conv) or len(parts) != 1)
+
+
+def _step(conv: PlainConv, c: Contraction, shaping: Shaping, cuts: int, squares: bool) -> Step:
+    file, name, shape = shaping.kernel()
+    index_bits, packed = pack(c)
+    types = (TYPE_CODES[getattr(conv, role).type.name] for role in (c.a, c.b))
+    template = ", ".join(map(str, (*types, f"u{index_bits}", str(squares).lower(), *shape)))
+    launch = (file, f"{name}<{template}>", shaping.blocks(c) * cuts, shaping.threads)
+    return Step(*launch, (c.a, c.b), packed, part_depth(c, cuts), shaping.arguments(c))
+
+
+def _choose(contractions: Sequence[Contraction], squares: bool, most_parts: int, units: int) -> Choice:
     """The cheapest way to compute contractions that write the same parts, and so are cut alike."""
-    options = [(c, _shapings(c, squares, max(1, most_parts))) for c in contractions if c.columns]
+    options = [(c, candidates(c, squares, max(1, most_parts))) for c in contractions if c.columns]
     counts = {1}
     for c, shapings in options[:1]:
         for shaping in shapings:
@@ -164,9 +81,9 @@ def choose(contractions: Sequence[Contraction], squares: bool, most_parts: int, 
         jobs = [(c, min(shapings, key=lambda shaping: shaping.cost(c, cuts, units))) for c, shapings in options]
         cost = 0.0
         for c, shaping in jobs:
-            cost += LAUNCH_COST + shaping.cost(c, cuts, units) * (1 + squares)
+            cost += _LAUNCH_COST + shaping.cost(c, cuts, units) * (1 + squares)
             if (parts := shaping.parts(cuts)) > 1:
-                cost += LAUNCH_COST + _STORE_COST * parts * c.groups * c.rows * c.columns * (1 + squares)
+                cost += _LAUNCH_COST + _STORE_COST * parts * c.groups * c.rows * c.columns * (1 + squares)
         return Choice(cost, cuts, jobs)
 
     return min(map(weigh, sorted(counts)), key=lambda choice: choice.cost)

@@ -8,7 +8,7 @@ from conformance.oracle.gpu.kernels import TYPE_CODES, blocks_for, words
 from conformance.problem import ElementType, Shape
 
 AXES = 6
-_LONGEST_RUN = 32
+_LONGEST_RUN = 64
 _ENOUGH_THREADS = 1 << 18
 
 
@@ -23,7 +23,8 @@ class Sweep:
         self.elements = math.prod(shape)
         self._order = sorted((axis for axis in range(len(shape)) if shape[axis] > 1), key=strides.__getitem__) or [0]
         longest = min(_LONGEST_RUN, max(1, self.elements // _ENOUGH_THREADS))
-        self._run_axis = self._choose_run_axis(shape, longest)
+        # The slowest axis that is long enough, or else the longest.
+        self._run_axis = max(reversed(self._order), key=lambda axis: min(2 * shape[axis], longest))
         runs = -(-shape[self._run_axis] // longest)
         self._run_length = -(-shape[self._run_axis] // runs)
         radix = [runs if axis == self._run_axis else shape[axis] for axis in self._order]
@@ -33,15 +34,6 @@ class Sweep:
         along = self.linear([int(axis == self._run_axis) for axis in range(len(shape))])
         radix_words = words(math.prod(radix), len(radix), *radix, *[1] * (AXES - len(radix)))
         self.packed = radix_words + words(self._run_length, shape[self._run_axis]) + along
-
-    def _choose_run_axis(self, shape: Shape, longest: int) -> int:
-        """The fastest axis that is long enough and leaves a stretch of neighbours to the threads; else the longest."""
-        neighbours = 1
-        for axis in self._order:
-            if neighbours >= 32 and 2 * shape[axis] >= longest:
-                return axis
-            neighbours *= shape[axis]
-        return max(reversed(self._order), key=shape.__getitem__)
 
     def linear(self, steps: Sequence[int], start: Sequence[int] = ()) -> bytes:
         """The `Linear` that sums coordinate * step, where the box's first element has the coordinates `start`."""
