@@ -4,11 +4,13 @@ For torch, torch-gpu, onnxruntime and cudnn the script needs only the library, s
 """
 
 import argparse
+import os
 import platform
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from conformance.cli import options
 from conformance.devices.host import HostMemory
@@ -20,9 +22,16 @@ from conformance.report.files import write_report
 from conformance.report.terminal import headline, printable
 from conformance.runner import Result, Runner, Settings
 from conformance.runner.survey import choose_engines
+from conformance.runner.workers import cores, thread_caps
 
 _LEFT_OUT = ("require-device", "save-failures", "fail-fast", "json")
 _HUNG_AFTER = 30.0  # seconds
+
+
+class _Found(NamedTuple):
+    result: Result  # of the variants, one that fails, or else one that ran
+    summary: list[str]
+    environment: dict[str, str]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -39,28 +48,34 @@ def run(arguments: argparse.Namespace) -> int:
     settings = replace(options.settings_from(arguments), confirm=False)
     [engine] = choose_engines(arguments.engine, settings)
     p, after = Problem.parse(arguments.id), [Problem.parse(id) for id in arguments.after]
-    with Runner(settings) as runner:
-        result = _most_telling(runner.evaluate(engine, p, after))
-        summary = list(_summary(result, _machine(runner, engine)))
+    found = _look_for_failure(engine, p, after, settings)
     try:
-        if result.status == "unsupported":
-            raise Unsupported(result.reason)
+        if found.result.status == "unsupported":
+            raise Unsupported(found.result.reason)
         write = _stand_alone if has_script(engine.spec or "") else _with_this_package
-        script = write(engine, after, result, settings, summary)
+        script = write(engine, after, found, settings)
     except Unsupported as refusal:
         raise InputError(f"{engine.name} does not take this problem: {refusal}") from None
     if arguments.output:
         write_report(arguments.output, script)
     else:
         print(script, end="")
-    for note in _notes(engine, result, settings):
+    for note in _notes(engine, found.result, settings):
         print(printable(f"note: {note}"), file=sys.stderr)
     return 0
 
 
-def _most_telling(results: Sequence[Result]) -> Result:
-    """Of the variants, one that fails; else one that ran."""
-    return min(results, key=lambda result: (result.status != "failed", not result.was_checked))
+def _look_for_failure(engine: Engine, p: Problem, after: Sequence[Problem], settings: Settings) -> _Found:
+    """A CPU library's path depends on its threads, and the run that found the failure may have had one per worker."""
+    many_threads = thread_caps(1) != thread_caps(cores()) and not engine.needs_device
+    for workers in (1, cores()) if many_threads else (1,):
+        with Runner(settings, workers) as runner:
+            results = runner.evaluate(engine, p, after)
+            result = min(results, key=lambda each: (each.status != "failed", not each.was_checked))
+            found = _Found(result, list(_summary(result, _machine(runner, engine))), os.environ | thread_caps(workers))
+        if not result.passed:
+            break
+    return found
 
 
 def _machine(runner: Runner, engine: Engine) -> str:
@@ -75,13 +90,12 @@ def _summary(result: Result, machine: str) -> Iterator[str]:
     yield headline(result)
     yield ", ".join(filter(None, [result.version and f"Version {result.version}", machine]))
     for finding in result.findings:
-        yield f"{finding.kind}: {finding.message.partition(chr(10))[0]}"
+        yield f"{finding.kind}: " + finding.message.partition("\n")[0]
     yield "This script exits non-zero while the fault is there."
 
 
-def _stand_alone(
-    engine: Engine, after: Sequence[Problem], result: Result, settings: Settings, summary: list[str]
-) -> str:
+def _stand_alone(engine: Engine, after: Sequence[Problem], found: _Found, settings: Settings) -> str:
+    result = found.result
     variant = result.variant or next(iter(settings.variants), None)
     if variant is None and callable(engine.variants):
         raise InputError(f"name the plan with --variant, since none can be listed here: {result.reason}")
@@ -89,14 +103,13 @@ def _stand_alone(
         *(Case(p, variant) for p in after),
         Case(result.problem, variant, result.contracts or settings.allow, result.kinds),
     ]
-    return write_script(engine.name, cases, summary, settings.seed, settings.timeout or _HUNG_AFTER)
+    seconds = settings.timeout or _HUNG_AFTER
+    return write_script(engine.name, cases, found.summary, settings.seed, seconds, found.environment)
 
 
-def _with_this_package(
-    engine: Engine, after: Sequence[Problem], result: Result, settings: Settings, summary: list[str]
-) -> str:
+def _with_this_package(engine: Engine, after: Sequence[Problem], found: _Found, settings: Settings) -> str:
     """The failure is raised with its whole description. An engine's file is named in full, to work from any folder."""
-    spec = engine.spec or engine.name
+    spec, result = engine.spec or engine.name, found.result
     given = {key: value for key, value in asdict(settings).items() if value != getattr(Settings, key)}
     given |= {"device": settings.device if result.device == "host" else result.device}
     given |= {"variants": (result.variant,)} if result.variant else {}
@@ -107,7 +120,7 @@ def _with_this_package(
         *(f"conformance.evaluate(ENGINE, {p.id!r}, **SETTINGS)" for p in after),
         f"conformance.check(ENGINE, {result.id!r}, **SETTINGS)",
     ]
-    return "\n".join([comment(summary), "", "import conformance", "", *statements, ""])
+    return "\n".join([comment(found.summary), "", "import conformance", "", *statements, ""])
 
 
 def _notes(engine: Engine, result: Result, settings: Settings) -> Iterator[str]:

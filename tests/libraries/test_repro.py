@@ -82,8 +82,8 @@ def test_an_earlier_problem_that_is_declined_does_not_decide():
     assert script_fault("torch", *declined, problem()) is None
 
 
-def test_a_crash_needs_no_reference():
-    assert "Judge" not in write_script("torch", [Case(problem(), kinds=frozenset(["crash"]))], [], 0, 60)
+def test_a_hang_needs_no_reference():
+    assert "Judge" not in write_script("torch", [Case(problem(), kinds=frozenset(["hang"]))], [], 0, 60)
 
 
 def test_a_library_message_stays_a_comment():
