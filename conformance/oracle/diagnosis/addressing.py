@@ -159,9 +159,8 @@ def _filled_padding(case: Case, conv: PlainConv, name: str) -> Iterator[Hypothes
     if size == conv.size or np.prod(size) > 16 * np.prod(conv.size) + 4096:
         return
     x, grid = case.evidence.inputs[name], np.ix_(*reach)
-    clamped = np.pad(
-        x, [(0, 0)] * 3 + [(-at[0], at[-1] + 1 - n) for at, n in zip(reach, conv.size, strict=True)], "edge"
-    )
+    margins = [(-at[0], at[-1] + 1 - extent) for at, extent in zip(reach, conv.size, strict=True)]
+    clamped = np.pad(x, [(0, 0)] * 3 + margins, "edge")
     leading = np.indices((*x.shape[:3], *[1] * len(size)), sparse=True)[:3]
     address = sum(at * stride for at, stride in zip((*leading, *grid), conv.x.grouped_strides, strict=True))
     unchecked = np.pad(_memory(conv.x, x), 1).take(address + 1, mode="clip")
