@@ -23,6 +23,10 @@ class Symptom(NamedTuple):
     def result_in(self, outcome: Outcome) -> Result | None:
         return next((result for result in outcome.failures if Symptom.of(result) == self), None)
 
+    def is_absent(self, outcome: Outcome) -> bool:
+        """A failure of another kind counts as a pass, so that one bug's region does not hide the next bug."""
+        return all(result.was_checked for result in outcome.results) and not self.result_in(outcome)
+
 
 @dataclass(eq=False)
 class Bug:

@@ -2,15 +2,15 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from itertools import count, islice
+from itertools import count
 
 from conformance.fuzz.bug import Bug
 from conformance.fuzz.nearby import twin
 from conformance.fuzz.triage import Triage
-from conformance.fuzz.workers import Outcome, OutOfTime, Problems, Trial, Workers
+from conformance.fuzz.workers import Outcome, OutOfTime, Problems, Queue, Trial, Workers
 from conformance.problem import Problem
 from conformance.runner.result import Result
 from conformance.sources.strategies import Choices, Space, traits_of
@@ -59,13 +59,23 @@ class Campaign:
         """Failures that did not come back. Until the end, a bug may yet be found that explains one."""
         return self._triage.unexplained
 
+    @property
+    def suspect(self) -> Result | None:
+        """A case that passed a short time-out, when no time was left to confirm it as a hang."""
+        return self._triage.suspect
+
     def run(self, budget: Budget) -> Iterator[Outcome]:
         """Yields each example's outcome, once its failures are dealt with."""
         self._workers.deadline = None if budget.seconds is None else time.monotonic() + budget.seconds
         grace = max(_LEAST_GRACE_SECONDS, _GRACE_SHARE * (budget.seconds or 0))
-        with suppress(OutOfTime), closing(self._outcomes(budget.examples)) as outcomes:
-            for outcome in outcomes:
-                self._digest(outcome, grace)
+        with suppress(OutOfTime):
+            for outcome, queue in self._outcomes(budget.examples):
+                steering = self._steering()
+                if news := self._digest(outcome):
+                    queue.close()  # frees the workers
+                    self._investigate(outcome, news, grace)
+                elif self._steering() != steering:
+                    queue.close()
                 yield outcome
                 if self._is_futile() or (budget.fail_fast and self._has_news()):
                     return
@@ -77,22 +87,21 @@ class Campaign:
     def _has_news(self) -> bool:
         return not all(self._is_excused(bug.example) for bug in (*self.bugs, *self.unexplained))
 
-    def _outcomes(self, most: int | None) -> Generator[Outcome, None, None]:
+    def _outcomes(self, most: int | None) -> Iterator[tuple[Outcome, Queue]]:
+        """Each comes with the queue behind it. If that is closed, the examples in it are drawn anew."""
         for problems in self._saved:
-            yield self._workers.run(Trial(problems, fresh=len(problems) > 1))
+            queue = self._workers.run_each([Trial(problems, fresh=len(problems) > 1)])
+            yield next(queue), queue
         while most is None or self.examples < most:
-            steering = self._steering()
-            trials = map(self._example, islice(count(self.examples), most and most - self.examples))
-            with closing(self._workers.run_each(trials, _AHEAD)) as outcomes:
-                for outcome in outcomes:
-                    self.examples += 1
-                    self.drawn.update(traits_of(outcome.ran[0]) + ["a sequence"] * (len(outcome.ran) > 1))
-                    yield outcome
-                    if self._steering() != steering:
-                        break
+            indices = count(self.examples) if most is None else range(self.examples, most)
+            queue = self._workers.run_each(map(self._example, indices), _AHEAD)
+            for outcome in queue:
+                self.examples += 1
+                self.drawn.update(traits_of(outcome.ran[0]) + ["a sequence"] * (len(outcome.ran) > 1))
+                yield outcome, queue
 
     def _steering(self) -> list[object]:
-        return [(bug, bug.is_worth_avoiding, bug.region and bug.region.conditions) for bug in self.bugs]
+        return [(bug.is_worth_avoiding, bug.region and bug.region.conditions) for bug in self.bugs]
 
     def _example(self, index: int) -> Trial:
         """One problem; or A, then B, which differs in one field, then A again."""
@@ -102,20 +111,25 @@ class Campaign:
             if not self._is_known(p):
                 break
             p = self._space.draw(choose)
-        other = twin(choose, p, self._space.scope) if choose.one_in(_SEQUENCE_ONE_IN) else None
+        other = twin(choose, p, self._space) if choose.one_in(_SEQUENCE_ONE_IN) else None
         allowed = dict.fromkeys(filter(None, (bug.allowance(p) for bug in self.bugs)))
         return Trial((p, other, p) if other else (p,), allow=tuple(allowed))
 
     def _is_known(self, p: Problem) -> bool:
         return any(bug.is_worth_avoiding and bug.covers(p) for bug in self.bugs)
 
-    def _digest(self, outcome: Outcome, grace: float) -> None:
+    def _digest(self, outcome: Outcome) -> list[Result]:
+        """Returns the failures that are not known."""
         self._statuses.update(result.status for result in outcome.results)
         for bug in self.bugs:
             bug.escapes += outcome.passed and bug.covers(outcome.ran[0])
-        for result in outcome.failures:
-            if not self._is_excused(result) and not self._triage.recognises(outcome, result):
-                deadline = self._workers.deadline
-                self._workers.deadline = deadline and deadline + grace
+        failures = (result for result in outcome.failures if not self._is_excused(result))
+        return [result for result in failures if not self._triage.recognises(outcome, result)]
+
+    def _investigate(self, outcome: Outcome, failures: list[Result], grace: float) -> None:
+        deadline = self._workers.deadline
+        self._workers.deadline = deadline and deadline + grace
+        for result in failures:
+            if not self._triage.recognises(outcome, result):  # another variant's bug may hold it by now
                 self._triage.investigate(outcome, result)
-                self._workers.deadline = deadline
+        self._workers.deadline = deadline

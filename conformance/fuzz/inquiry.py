@@ -73,7 +73,7 @@ class Inquiry:
             if neighbour in self._passing or region.predicts(neighbour):
                 continue
             outcome = self._workers.run(Trial((neighbour,), self.symptom.variant))
-            if outcome.passed:
+            if self.symptom.is_absent(outcome):
                 region.add_pass(neighbour)
             elif self.symptom.result_in(outcome):
                 region.add_failures([neighbour], tolerance=1)
@@ -100,7 +100,7 @@ class Inquiry:
         trials = (Trial(each, self.symptom.variant, fresh=fresh) for each in candidates if not avoid(each[-1]))
         with closing(self._workers.run_each(trials)) as outcomes:
             for outcome in outcomes:
-                if outcome.passed:
+                if self.symptom.is_absent(outcome):
                     self._passing.append(outcome.ran[-1])
                 elif self.symptom.result_in(outcome) and self._accept(outcome, checked):
                     self._failing.append(outcome.ran[-1])

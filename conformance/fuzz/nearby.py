@@ -1,12 +1,13 @@
 """The problems next to a given one. They show what a failure needs, and what a cache's key lacks."""
 
 from collections.abc import Iterator
+from operator import ne
 
 from conformance.fuzz.edits import Changes, edited, keeping_out, on_axes, with_axes, with_groups
 from conformance.problem import PostOp, Problem, Scope
 from conformance.problem.keys import describe
 from conformance.problem.postops import POST_OPS
-from conformance.sources.strategies import Choices
+from conformance.sources.strategies import Choices, Space
 
 _WINDOW_FIELDS = (("stride",), ("dilation",), ("filter",), ("pad_before", "pad_after"), ("pad_after",))
 _TRIES = 20
@@ -20,24 +21,23 @@ def neighbours(p: Problem, scope: Scope) -> list[Problem]:
     return [q for q in dict.fromkeys((*kinds, *grown, *others)) if q and q != p]
 
 
-def twin(choose: Choices, p: Problem, scope: Scope) -> Problem | None:
+def twin(choose: Choices, p: Problem, space: Space) -> Problem | None:
     """A problem that differs in one field, as little as it can."""
-    axes = choose.pick((range(p.rank), [choose.below(p.rank)]))
-    step = choose.pick((1, 1, -1))
-    fields = [
-        *_kinds(p, scope),
+    axes, step = choose.pick((range(p.rank), [choose.below(p.rank)])), choose.pick((1, 1, -1))
+    per_axis = (*_WINDOW_FIELDS, ("size",), ("output_pad",))
+    options_by_field = [
+        *_kinds(p, space.scope),
         *([{key: getattr(p, key) + step * (1 if key == "n" else p.groups)}] for key in "nck"),
         [{"groups": groups} for groups in (1, 2, 2 * p.groups, p.c)],
-        *(
-            [on_axes(p, fields, axes, getattr(p, fields[0])[axes[0]] + step)]
-            for fields in (*_WINDOW_FIELDS, ("size",), ("output_pad",))
-        ),
+        *([on_axes(p, fields, axes, getattr(p, fields[0])[axes[0]] + step)] for fields in per_axis),
         [{"pad_before": p.pad_after, "pad_after": p.pad_before}],
-        *([changes] for changes in _feature_steps(p, scope)),
+        *([changes] for changes in _feature_steps(p, space.scope)),
     ]
+    most_work = max(space.work, p.plain.multiply_adds)
     for _ in range(_TRIES):
-        options = choose.pick(fields)
-        if options and (q := edited(p, choose.pick(options), scope)) and q != p:
+        options = choose.pick(options_by_field)
+        q = edited(p, choose.pick(options), space.scope) if options else None
+        if q and q != p and q.plain.multiply_adds <= most_work:
             return q
     return None
 
@@ -49,21 +49,13 @@ def differences(p: Problem, q: Problem) -> list[str]:
 
 
 def _kinds(p: Problem, scope: Scope) -> list[list[Changes]]:
+    """Other directions, with the same signature where they have it; other signatures; and plain or nearby layouts."""
     directions: dict[str, Changes] = {}
     for direction, signature in sorted(scope.signatures, key=lambda pair: pair[1] != p.signature):
         directions.setdefault(direction, {"direction": direction, "signature": signature})
     signatures = [signature for direction, signature in scope.signatures if direction == p.direction]
-    # All tensors alike, or one of them changed.
-    layouts = [
-        each
-        for each in scope.layouts
-        if len(set(each)) == 1 or len(set(enumerate(each)) - set(enumerate(p.layout))) == 1
-    ]
-    return [
-        list(directions.values()),
-        [{"signature": each} for each in signatures],
-        [{"layout": each} for each in layouts],
-    ]
+    layouts = [each for each in scope.layouts if len(set(each)) == 1 or sum(map(ne, each, p.layout)) <= 1]
+    return [[*directions.values()], [{"signature": s} for s in signatures], [{"layout": each} for each in layouts]]
 
 
 def _window_steps(p: Problem) -> Iterator[Changes]:
@@ -91,15 +83,13 @@ def _larger(count: int) -> list[int]:
 
 
 def _feature_steps(p: Problem, scope: Scope) -> Iterator[Changes]:
-    kinds = scope.only.get("post_ops", tuple(POST_OPS))[:1]
+    one_step = tuple(PostOp(kind, POST_OPS[kind]) for kind in scope.only.get("post_ops", ("bias",))[:1])
     steps: dict[str, Changes] = {
         "transposed": {"transposed": not p.transposed},
         "flipped": {"flipped": not p.flipped},
         "offset": {"offsets": (0, 0, 0) if any(p.offsets) else (1, 1, 1)},
         "strided": {"x_strides": None if p.x_strides else _spread(p)},
-        "post-ops": {
-            "post_ops": p.post_ops[:-1] if p.post_ops else tuple(PostOp(kind, POST_OPS[kind]) for kind in kinds)
-        },
+        "post-ops": {"post_ops": p.post_ops[:-1] if p.post_ops else one_step},
     }
     yield from (changes for feature, changes in steps.items() if feature in scope.features)
 

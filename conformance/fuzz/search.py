@@ -61,11 +61,14 @@ class Search:
     def _report(self, bugs: list[Bug], ledger: Ledger) -> None:
         for bug in (bug for bug in bugs if bug not in self._reported):
             self._reported.append(bug)
-            # The command has the user's time-out, not the short one of the search.
-            result = replace(bug.result, repro=repro_command(bug.example, self._engine.spec or "", self._settings))
+            result = replace(bug.result, repro=self._repro(bug.example))
             judged = ledger.add([result])[0]
             self._save(result)
             say(describe(judged) + "\n")
+
+    def _repro(self, result: Result) -> str:
+        """With the user's time-out, not the short one of the search."""
+        return repro_command(result, self._engine.spec or self._engine.name, self._settings)
 
     def _save(self, result: Result) -> None:
         if self._saved:
@@ -78,6 +81,8 @@ class Search:
         if campaign.examples:
             yield f"{self._engine.name}: {campaign.examples:,} examples drawn"
             yield from (f"  {line}" for line in _shares(campaign.drawn, campaign.examples))
+        if campaign.suspect:
+            yield f"the run ended before this could be told from a hang: {self._repro(campaign.suspect)}"
         if bugs := self._reported:
             yield f"{self._engine.name}: {len(bugs):,} distinct failure{'s' * (len(bugs) != 1)}"
         for bug in bugs:

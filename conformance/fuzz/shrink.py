@@ -1,7 +1,7 @@
 """Shrinks a failing problem, or a failing sequence of them."""
 
 from collections.abc import Callable, Iterable, Iterator
-from itertools import combinations
+from itertools import combinations, takewhile
 
 from conformance.fuzz.edits import Changes, edited, with_axes
 from conformance.fuzz.simpler import complexity, moves
@@ -19,11 +19,15 @@ def shrink(start: Problems, scope: Scope, first_failing: FirstFailing) -> Proble
     def untried(candidates: Iterable[Problems]) -> Iterator[Problems]:
         return (each for each in candidates if each not in tried and _size(each, scope) < _size(best, scope))
 
+    def is_not_best(candidate: Problems) -> bool:
+        return candidate[: len(best)] != best
+
     index = in_vain = 0
     while in_vain < len(steps := _steps(best, scope)):
         candidates = list(dict.fromkeys(untried(steps[index % len(steps)])))
         if smaller := first_failing(candidates):
             best, in_vain = smaller, 0
+            tried.update(takewhile(is_not_best, candidates))
         else:
             tried.update(candidates)
             index, in_vain = index + 1, in_vain + 1

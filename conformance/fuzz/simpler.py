@@ -20,17 +20,8 @@ def complexity(p: Problem, scope: Scope) -> tuple[object, ...]:
     numbers = [p.n, p.c, p.k, p.groups, *(value for field in AXIS_DEFAULTS for value in getattr(p, field))]
     signature = [pair for pair in scope.signatures if pair[0] == p.direction].index((p.direction, p.signature))
     kind = (DIRECTIONS.index(p.direction), signature, len(set(p.layout)), p.layout.x != "nchw")
-    return (
-        len(p.features),
-        len(p.post_ops),
-        p.rank,
-        sum(numbers),
-        len(views),
-        sum((*views, *p.offsets)),
-        kind,
-        len(p.id),
-        p.id,
-    )
+    memory = (len(views), sum(views) + sum(p.offsets))
+    return (len(p.features), len(p.post_ops), p.rank, sum(numbers), memory, kind, len(p.id), p.id)
 
 
 def moves(p: Problem, scope: Scope) -> list[Move]:
@@ -44,7 +35,7 @@ def moves(p: Problem, scope: Scope) -> list[Move]:
         *(_channels(p, scope, keys) for keys in ("ck", "c", "k")),
         *(_along(p, scope, fields, every_axis) for fields in _AXIS_FIELDS),
         *(_along(p, scope, fields, [axis]) for fields in _LONE_AXIS_FIELDS for axis in every_axis),
-        ({"direction": direction, "signature": signature} for direction, signature in _signatures(p, scope)),
+        _signatures(scope),
         ({"layout": layout} for layout in sorted(scope.layouts, key=lambda layout: len(set(layout)))),
         _offsets(p),
         *(_view(p, field) for field in VIEWS),
@@ -97,8 +88,9 @@ def _along(p: Problem, scope: Scope, fields: tuple[str, ...], axes: range | list
         yield changes
 
 
-def _signatures(p: Problem, scope: Scope) -> list[tuple[str, object]]:
-    return sorted(scope.signatures, key=lambda pair: DIRECTIONS.index(pair[0]))
+def _signatures(scope: Scope) -> Iterator[Changes]:
+    for direction, signature in sorted(scope.signatures, key=lambda pair: DIRECTIONS.index(pair[0])):
+        yield {"direction": direction, "signature": signature}
 
 
 def _offsets(p: Problem) -> Iterator[Changes]:

@@ -20,6 +20,7 @@ _REPLAYS = 3  # of a process's whole past, for each symptom
 class Triage:
     def __init__(self, workers: Workers, scope: Scope) -> None:
         self.bugs: list[Bug] = []
+        self.suspect: Result | None = None
         self._strays: dict[Symptom, Bug] = {}  # failures that did not come back
         self._replays: Counter[Symptom] = Counter()
         self._workers, self._scope = workers, scope
@@ -41,8 +42,12 @@ class Triage:
             self._classify(inquiry, outcome)
         except (OutOfTime, KeyboardInterrupt):
             is_known = any(bug.covers(inquiry.smallest.problem) for bug in self._alike(inquiry.symptom))
-            if inquiry.is_confirmed and not is_known:
-                self.bugs.append(Bug(inquiry.smallest, remark="the run ended while this was being shrunk"))
+            if not inquiry.is_confirmed:
+                self.suspect = result
+            elif not is_known:
+                self.bugs.append(
+                    Bug(inquiry.smallest, remark="the run ended before this was fully shrunk and explained")
+                )
             raise
 
     def _alike(self, symptom: Symptom) -> list[Bug]:

@@ -52,6 +52,9 @@ class Outcome:
         return all(result.passed for result in self.results)
 
 
+Queue = Generator[Outcome, None, None]
+
+
 class _Worker:
     def __init__(self, engine: Engine, settings: Settings, patience: Patience, count: int) -> None:
         self._engine, self._settings, self._patience = engine, settings, patience
@@ -69,7 +72,8 @@ class _Worker:
                 if kinds & DAMAGING:
                     self._restart()
                 return outcome
-            self._history.append(p)
+            if results[-1].was_checked:
+                self._history.append(p)
         return Outcome(tuple(results), trial.problems)
 
     def _restart(self) -> None:
@@ -110,7 +114,7 @@ class Workers:
     def run(self, trial: Trial) -> Outcome:
         return self._wait(self._submit(trial))
 
-    def run_each(self, trials: Iterable[Trial], ahead: int = 1) -> Generator[Outcome, None, None]:
+    def run_each(self, trials: Iterable[Trial], ahead: int = 1) -> Queue:
         """Keeps `ahead` trials in hand for each worker. Those not yet begun are dropped with the iterator."""
         futures = map(self._submit, trials)
         queued = deque(islice(futures, ahead * self.count))

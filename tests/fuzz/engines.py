@@ -3,6 +3,7 @@
 import os
 import signal
 import time
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -33,11 +34,24 @@ def crashes_and_hangs(p, x, w):
 
 
 @conformance.array_engine(**PLAIN)
+def slow_to_start(p, x, w):
+    compile_once()
+    return right(p, x, w)
+
+
+@cache
+def compile_once():
+    time.sleep(1.5)
+
+
+@conformance.array_engine(**PLAIN)
 def never_returns(p, x, w):
     time.sleep(1000)
 
 
-@conformance.array_engine(rank=1, only={"n": 1, "c": 1, "k": 1, "filter": 1, "dilation": 1, "pad": 0, "size": 5})
+@conformance.array_engine(
+    rank=1, only={**PLAIN["only"], "n": 1, "c": 1, "k": 1, "filter": 1, "size": 5, "stride": [3, 4]}
+)
 def stale_cache(p, x, w):
     """Keeps the stride under a key that lacks it."""
     stride = _strides_by_shape.setdefault(p.out, p.stride)

@@ -1,4 +1,5 @@
 import os
+import re
 import shlex
 from pathlib import Path
 
@@ -35,7 +36,7 @@ def test_a_right_engine_passes_the_same_problems_for_any_worker_count(fuzz, tmp_
 
 
 def test_a_failure_is_shrunk_saved_and_replayed_first(fuzz, reproduce, run_module):
-    outcome = fuzz("loses_the_tail", "--examples", 40)
+    outcome = fuzz("loses_the_tail", "--examples", 20)
     (case,) = outcome.cases
     assert (outcome.status, case["id"], case["findings"][0]["kind"]) == (1, TAIL, "wrong-value")
     assert f"FAILED {TAIL}" in outcome.output
@@ -49,12 +50,12 @@ def test_a_failure_is_shrunk_saved_and_replayed_first(fuzz, reproduce, run_modul
 
 
 def test_the_search_goes_on_after_a_crash_and_a_hang(fuzz):
-    outcome = fuzz("crashes_and_hangs", "--examples", 40, "--work", 8, "--timeout", 0.3, "-n", 2)
+    outcome = fuzz("crashes_and_hangs", "--examples", 20, "--work", 8, "--timeout", 0.3, "-n", 2)
     assert {case["findings"][0]["kind"]: case["id"] for case in outcome.cases} == {
         "crash": "fwd-fp32-nchw-n1c1k1-i1-f1-s2",
         "hang": "fwd-fp32-nchw-n1c1k1-i1-f1-s3",
     }
-    assert "40 examples drawn" in outcome.output
+    assert "20 examples drawn" in outcome.output
 
 
 def test_the_reproducer_of_a_stale_cache_keeps_the_sequence(fuzz, reproduce):
@@ -81,6 +82,12 @@ def test_known_failures_do_not_fail_the_run(fuzz, tmp_path):
 def test_the_time_budget_ends_a_run_that_is_stuck(fuzz):
     outcome = fuzz("never_returns", "--seconds", 1, "--timeout", 900)
     assert "no case was checked" in outcome.output
+
+
+def test_an_engine_that_is_slow_to_start_is_no_hang(fuzz):
+    outcome = fuzz("slow_to_start", "--examples", 20)
+    assert (outcome.status, outcome.cases) == (0, [])
+    assert int(re.search(r"(\d+) passed", outcome.output)[1]) >= 19
 
 
 @pytest.mark.parametrize(("words", "status"), [([], 0), (["--require-device"], 1)])

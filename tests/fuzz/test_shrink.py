@@ -74,11 +74,12 @@ def test_a_sequence_loses_its_bystanders_and_its_problems_shrink_together():
 def test_neighbours_and_twins_lie_in_the_scope():
     scope = Scope.of(["fwd", "wgrad"], layout="mixed", features=["strided"], only={"stride": [1, 2], "pad": "even"})
     for index, p in enumerate(drawn(scope, bool, 30)):
-        assert all(q in scope and q != p for q in [*neighbours(p, scope), twin(Choices.seeded(index), p, scope)])
+        assert all(q in scope and q != p for q in [*neighbours(p, scope), twin(Choices.seeded(index), p, Space(scope))])
 
 
 def test_twins_differ_in_each_field_alone():
     p = Problem.parse("fwd-fp32-nchw-n2c8k8g2-i9x9-f3x3-s2x2-p1x1-q2x2")
-    changed = [differences(p, twin(Choices.seeded(index), p, EVERYTHING)) for index in range(400)]
+    space = Space(EVERYTHING)
+    changed = [differences(p, twin(Choices.seeded(index), p, space)) for index in range(400)]
     fields = "direction signature layout n c k groups size filter stride dilation pad_after"
     assert {keys[0] for keys in changed if len(keys) == 1} >= {*fields.split(), "transposed", "flipped", "offset"}
