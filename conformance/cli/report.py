@@ -28,7 +28,6 @@ def run(arguments: argparse.Namespace) -> int:
     outputs = [path for path in (arguments.html, arguments.junit, arguments.markdown) if path]
     _check_outputs(outputs, [*arguments.files, *arguments.baseline])
     results, baseline = read_results(arguments.files), read_results(arguments.baseline)
-    lacks_shard = any(gap.startswith("shard ") for gap in results.gaps)
     results.gaps += [f"in the baseline, {gap}" for gap in baseline.gaps]
     changes = compare(baseline.cases, results.cases) if arguments.baseline else None
     if arguments.html:
@@ -40,7 +39,7 @@ def run(arguments: argparse.Namespace) -> int:
     for gap in results.gaps:
         print(printable(f"warning: {gap}"), file=sys.stderr)
     print(printable(f"{tally(results.cases)}; wrote {', '.join(map(str, outputs))}"))
-    return int(lacks_shard)
+    return int(results.lacks_shard)
 
 
 def _check_outputs(outputs: list[Path], inputs: list[Path]) -> None:

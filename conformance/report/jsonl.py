@@ -62,6 +62,10 @@ class Results:
     environments: list[dict[str, Any]] = field(default_factory=list)
     gaps: list[str] = field(default_factory=list)
 
+    @property
+    def lacks_shard(self) -> bool:
+        return any(_missing_shards(self.environments))
+
 
 def read_results(paths: Iterable[Path]) -> Results:
     """Where files hold the same case twice, a failure stands over any other status; otherwise the later one does."""
