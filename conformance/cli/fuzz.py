@@ -3,7 +3,7 @@
 import argparse
 import time
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from conformance.cli import options
@@ -68,6 +68,8 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _search(engine: Engine, settings: Settings, arguments: argparse.Namespace) -> Search:
+    if not engine.needs_device:  # a CPU library's kernels must not depend on the workers, or differ in the reproducer
+        settings = replace(settings, threads=settings.threads or 1)
     words = {word: values for word in _NARROWING if (values := getattr(arguments, word))}
     space = Space(narrow(engine.scope, **words), arguments.work or DEFAULT_WORK)
     saved = None if arguments.no_findings else SavedFindings(arguments.findings or _FINDINGS, engine.name)

@@ -44,6 +44,7 @@ CHECKING: Options = {
     "require-device": _flag("fail if the device is absent or no case is checked; auto then means gpu"),
     "seed": _one("SEED", "the seed of all data (default: 0)", int),
     "timeout": _one("SECONDS", "the engine's own time on a problem, each run (default: 60, more if large)", float),
+    "threads": _one("N", "the CPU threads of each worker, by which a library may choose its kernels", positive),
     "allow": _many("CONTRACT", "tf32, narrow-partials, transform, flush-subnormals or truncate-output"),
     "probe": _many("PROBE", "switch on a probe that demands more than a correct sum: subnormals or nonfinite"),
     "rule": _one(
@@ -96,6 +97,7 @@ def settings_from(arguments: argparse.Namespace, default_device: str = "auto") -
         "variants": arguments.variant,
         "seed": arguments.seed,
         "timeout": arguments.timeout,
+        "threads": arguments.threads,
         "allow": _words(arguments.allow),
         "probes": _words(arguments.probe),
         "rule": arguments.rule,

@@ -14,6 +14,7 @@ def repro_command(result: Result, engine_spec: str, settings: Settings) -> str:
         ("arch", settings.arch if result.device == "emulator" and settings.arch != Settings.arch else None),
         ("seed", settings.seed),
         ("timeout", settings.timeout and f"{settings.timeout:g}"),
+        ("threads", settings.threads),
         ("rule", settings.rule),
         *(("allow", contract) for contract in settings.allow),
         *(("probe", probe) for probe in settings.probes),

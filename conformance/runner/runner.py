@@ -105,7 +105,7 @@ class Runner:
     def _ask(self, request: str, *arguments: Any) -> Any:
         if not (self._child and self._child.alive) and not self._interrupted:
             self.restart()
-            self._child = Child(thread_caps(self._workers))
+            self._child = Child(thread_caps(self._workers, self.settings.threads))
         try:
             if self._interrupted or not self._child:
                 raise InterruptedError

@@ -19,6 +19,7 @@ class Settings:
     variants: tuple[str, ...] = ()  # empty for all
     seed: int = 0
     timeout: float | None = None  # seconds of the engine's own time on a problem; None scales with the problem
+    threads: int | None = None  # of a CPU library in each worker; None shares out the cores
     allow: tuple[str, ...] = ()  # contracts
     probes: tuple[str, ...] = ()  # optional probes to switch on
     rule: str | None = None

@@ -23,8 +23,10 @@ def suitable_workers(gpus: int) -> int:
     return gpus * max(1, min(_WORKERS_PER_GPU, cores() // gpus)) if gpus else cores()
 
 
-def thread_caps(workers: int) -> dict[str, str]:
-    """Left alone, each worker's BLAS would take every core. What the user has set stands."""
+def thread_caps(workers: int, threads: int | None = None) -> dict[str, str]:
+    """Left alone, each worker's BLAS would take every core. What the user has set stands, `threads` first."""
+    if threads:
+        return dict.fromkeys(_THREAD_VARIABLES, str(threads))
     share = str(max(1, cores() // workers))
     return {name: os.environ.get(name, share) for name in _THREAD_VARIABLES}
 

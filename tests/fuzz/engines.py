@@ -45,6 +45,11 @@ def compile_once():
 
 
 @conformance.array_engine(**PLAIN)
+def wrong_on_one_thread(p, x, w):
+    return right(p, x, w) + (os.environ["OMP_NUM_THREADS"] == "1")
+
+
+@conformance.array_engine(**PLAIN)
 def never_returns(p, x, w):
     time.sleep(1000)
 

@@ -66,6 +66,12 @@ def test_the_reproducer_of_a_stale_cache_keeps_the_sequence(fuzz, reproduce):
     assert fuzz("stale_cache", "--examples", 1).statuses == {case["id"]: "failed"}
 
 
+def test_the_reproducer_keeps_the_number_of_threads(fuzz, reproduce, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    (case,) = fuzz("wrong_on_one_thread", "--examples", 1).cases
+    assert reproduce(case).status == 1
+
+
 def test_variants_that_fail_alike_are_one_bug(fuzz):
     (case,) = fuzz("several", "--examples", 15).cases
     assert (case["id"], case["variant"]) == (TAIL, "a")
