@@ -9,6 +9,7 @@ from conformance.audit.course import spread
 from conformance.audit.specimen import Outcome, Specimen, causes_named
 from conformance.devices.protocol import DeviceInfo
 from conformance.engines.engine import Engine
+from conformance.oracle.evidence import within_reach
 from conformance.oracle.protocol import RULES
 from conformance.problem import Problem
 from conformance.runner import Result, Runner, Settings
@@ -62,7 +63,7 @@ def _by_our_oracle(runner: Runner, specimen: Specimen, course: Iterable[Problem]
             return Outcome(specimen, "false-alarm", tried, result)
         if specimen.twin and (shared := _worst(runner, specimen.twin, p)).findings:
             return Outcome(specimen, "false-alarm", tried, shared, "it fails without its fault too")
-        later = (_worst(runner, specimen.engine, p) for p in ahead) if specimen.causes else ()
+        later = (_worst(runner, specimen.engine, p) for p in ahead if specimen.causes and within_reach(p))
         return Outcome(specimen, "caught", tried, result, named=_first_causes(chain([result], later)))
     if not tried:
         return Outcome(specimen, "skipped", reason=reason)

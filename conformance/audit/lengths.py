@@ -1,9 +1,124 @@
-"""The table of fault by signature by length."""
+"""The table of fault by signature by length: one sum, from a single term to 3,000,000, that is wrong in one way."""
 
+from collections import defaultdict
 from collections.abc import Iterator
+from functools import cache
+from random import Random
 
+from conformance.audit.arguments import FAULTS, fault_number, operand_ctype, view_of
+from conformance.audit.entry import engine_of
+from conformance.audit.launches import per_element
 from conformance.audit.score import Score
+from conformance.audit.specimen import Outcome, Specimen
+from conformance.devices.protocol import DeviceInfo
+from conformance.engines import Launch, Plan
+from conformance.engines.bundled.views import indices
+from conformance.engines.engine import Engine
+from conformance.oracle.protocol import CONTRACTS
+from conformance.problem import Problem
+from conformance.report.terminal import table
+
+_BATCHES = {1: 1, 27: 3, 576: 4, 4608: 8, 50_176: 16, 3_000_000: 60}  # by length
+_LONGEST_EMULATED = 100_000
+_CHANNELS = 12
+_TERMS_PER_PART = 1024
+_QUICK_CELLS, _LONGEST_QUICK = 8, 5000
+
+_FP8 = ("fp8e4m3/fp32", "fp8e5m2/fp32", "fp8e4m3fnuz/fp32", "fp8e5m2fnuz/fp32")
+_SIGNATURES = ("fp32", "fp16", "bf16", "fp16/fp32", "bf16/fp32", "fp64", "tf32", "int8/int32", "int8", *_FP8, "fp8e4m3")
+# The fault, the contract that is allowed, and the signatures in which it is a fault at all.
+_ROWS: list[tuple[str, str | None, tuple[str, ...]]] = [
+    ("no-fault", None, _SIGNATURES),
+    ("lost-term", None, _SIGNATURES),
+    ("doubled-term", None, _SIGNATURES),
+    ("16-bit-partial-sums", None, _SIGNATURES),
+    ("tf32-operands", None, ("fp32", "fp64")),
+    ("bf16-operands", None, ("fp32", "fp16", "fp16/fp32", "fp64", "tf32")),
+    ("truncated-output", None, ("fp16", "bf16", "fp8e4m3")),
+    *(("lost-term", contract, ("fp32", "fp16", "bf16")) for contract in CONTRACTS),
+]
+
+
+def specimens() -> list[Specimen]:
+    return [_cell(*row, signature, length) for *row, words in _ROWS for signature in words for length in _BATCHES]
+
+
+def quick_specimens(seed: int) -> list[Specimen]:
+    cheap = [each for each in specimens() if _place(each)[1] in ("fp32", "bf16") and _place(each)[2] <= _LONGEST_QUICK]
+    return Random(seed).sample(cheap, _QUICK_CELLS)
+
+
+def _cell(fault: str, contract: str | None, signature: str, length: int) -> Specimen:
+    def course() -> list[Problem]:
+        n = _BATCHES[length]
+        keys = {"n": n, "c": _CHANNELS, "k": _CHANNELS, "size": length // n, "filter": 1}
+        return [Problem.of(direction="wgrad", signature=signature, **keys)]
+
+    engine = _engine(fault, contract)
+    return Specimen(
+        name=f"{engine.name}:{signature}:{length}",
+        part="lengths",
+        group=engine.name,
+        engine=engine,
+        course=course,
+        correct=fault == "no-fault",
+        excuse=_excuse(fault, signature, length),
+        needs="gpu" if length > _LONGEST_EMULATED else None,
+        meets_peers=False,
+        settings={"sanitize": False},
+    )
+
+
+def _excuse(fault: str, signature: str, length: int) -> str | None:
+    if fault != "16-bit-partial-sums" or length > 1:
+        return None
+    if signature in ("fp16", "bf16"):
+        return "the only partial sum is the result, which is rounded to that type anyway"
+    return "one product of 8-bit operands is exact in 16 bits" if "8" in signature else None
+
+
+def _place(specimen: Specimen) -> tuple[str, str, int]:
+    row, signature, length = specimen.name.split(":")
+    return row, signature, int(length)
+
+
+@cache
+def _engine(fault: str, contract: str | None) -> Engine:
+    name = f"{fault}-under-{contract}" if contract else fault
+    return engine_of(name, _plan, fault, direction="wgrad", signature=_SIGNATURES, rank=1, contracts=contract)
+
+
+def _plan(p: Problem, fault: str, device: DeviceInfo) -> Plan:
+    length, weights, real = p.plain.reduction, p.w.elements, p.signature.accumulator
+    parts = min(length, max(2, length // _TERMS_PER_PART))
+    sum = (*indices(p.n, p.c, p.k, *p.size, parts), p.w.type.precision, fault_number(fault))
+    kernel = f"sum_parts<{operand_ctype(p)}, {real.ctype}>"
+    split = per_element("lengths.hip", kernel, weights * parts, [sum, "x", "dy", "workspace"])
+    args = [sum, "workspace", view_of("dw", p.w).struct()]
+    join = Launch(FAULTS / "lengths.hip", f"join_parts<{real.ctype}>", grid=1, block=weights, args=args)
+    return Plan([split, join], weights * parts * real.nbytes)
 
 
 def length_lines(score: Score) -> Iterator[str]:
-    yield from ()
+    """A cell names the probe that caught the fault. Signatures with the same cells share a row."""
+    if not score.outcomes:
+        return
+    notes = list(dict.fromkeys(outcome.reason for outcome in score.having("excused", "skipped")))
+    cells: dict[tuple[str, str], dict[int, str]] = defaultdict(dict)
+    for outcome in score.outcomes:
+        row, signature, length = _place(outcome.specimen)
+        cells[row, signature][length] = _cell_text(outcome, notes)
+    alike = defaultdict(list)
+    for (row, signature), texts in cells.items():
+        alike[row, *(texts.get(length, "") for length in _BATCHES)].append(signature)
+    rows = [[*row, " ".join(words) if len(words) < len(_SIGNATURES) else "all"] for row, words in alike.items()]
+    yield from ("", *table([["probe that catches", *(f"{length:,}" for length in _BATCHES), "signatures"], *rows]))
+    yield from (f"[{number}] {note}" for number, note in enumerate(notes, 1))
+
+
+def _cell_text(outcome: Outcome, notes: list[str | None]) -> str:
+    if outcome.verdict == "caught" and outcome.witness:
+        return str(outcome.witness.findings[0].probe)
+    if outcome.verdict in ("excused", "skipped"):
+        return f"[{notes.index(outcome.reason) + 1}]"
+    return outcome.verdict if outcome.verdict == "passed" else outcome.verdict.upper()

@@ -31,7 +31,7 @@ class Epilogue:
 def graph_ending(p: Problem) -> tuple[Epilogue, list[Launch]]:
     """The epilogue of the convolution, and the launches after it."""
     views = {name: View.of(name, tensor) for name, tensor in p.outputs.items()}
-    chain = tuple(_post_op(p, step) for step in p.steps)
+    chain = tuple(post_op_struct(p, step) for step in p.steps)
     if p.link is None:
         return Epilogue(views[p.output_name], chain), []
     buffers = list(views.values())
@@ -47,7 +47,7 @@ def pointwise(source: View, accumulator: ElementType, epilogue: Epilogue) -> Lau
     return for_each_point("pointwise.hip", f"pointwise<{accumulator.ctype}>", shape, arguments)
 
 
-def _post_op(p: Problem, step: Step) -> Struct:
+def post_op_struct(p: Problem, step: Step) -> Struct:
     operation = OPERATIONS.index(_BROADCAST_FORMS.get(step.op.kind, step.op.kind))
     alpha, beta = (*step.op.parameters, 0.0, 0.0)[:2]
     operand = View.of(step.operand, p.inputs[step.operand]).struct() if step.operand else _NO_OPERAND

@@ -1,0 +1,56 @@
+"""Correct kernels that sum in other ways than the bundled ones. Each meets its whole slice of `standard`."""
+
+from dataclasses import replace
+from functools import partial
+from random import Random
+
+from conformance.audit import launches as kernel
+from conformance.audit.course import course_of, spread
+from conformance.audit.entry import engine_of
+from conformance.audit.launches import Planner
+from conformance.audit.specimen import Specimen
+
+_QUICK_CONTROLS, _QUICK_PROBLEMS = 3, 12
+
+# By group: the name, the kernel, and its direction, signature, layout and rank.
+_CONTROLS: dict[str, list[tuple[str, Planner, str]]] = {
+    "fused and unfused": [
+        ("fused-multiply-add", kernel.reordered, "wgrad fp32 nchw 2"),
+        ("unfused-multiply-add", kernel.reordered, "fwd fp32 nhwc 2"),
+    ],
+    "other orders": [
+        ("blocks-backwards", kernel.reordered, "dgrad bf16 nhwc 2"),
+        ("four-interleaved-sums", kernel.reordered, "wgrad bf16/fp32 nchw 1"),
+        ("pairwise-blocks", kernel.reordered, "fwd fp16 nchw 3"),
+        ("compensated-sum", kernel.reordered, "dgrad fp32 nchw 1"),
+        ("wave-reduction", kernel.bias_gradient, "bgrad fp32 nchw 2"),
+    ],
+    "atomics": [
+        ("split-k-with-atomics", kernel.split_with_atomics, "wgrad fp32 nchw 1"),
+        ("scatter-with-atomics", kernel.scatter, "dgrad fp32 nhwc 1"),
+    ],
+    "matrix-core blocks": [
+        ("truncating-blocks-of-4", kernel.reordered, "wgrad fp16/fp32 nhwc 2"),
+        ("truncating-blocks-of-8", kernel.reordered, "fwd bf16 nhwc 1"),
+        ("matrix-cores", kernel.on_cores, "fwd fp16/fp32 nhwc 1"),
+    ],
+}
+
+
+def specimens() -> list[Specimen]:
+    return [_control(group, *control) for group, controls in _CONTROLS.items() for control in controls]
+
+
+def quick_specimens(seed: int) -> list[Specimen]:
+    return [_shortened(specimen) for specimen in Random(seed).sample(specimens(), _QUICK_CONTROLS)]
+
+
+def _control(group: str, name: str, planner: Planner, words: str) -> Specimen:
+    direction, signature, layout, rank = words.split()
+    engine = engine_of(name, planner, name, direction=direction, signature=signature, layout=layout, rank=int(rank))
+    course = partial(course_of, engine.scope, "standard")
+    return Specimen(name=name, part="controls", group=group, engine=engine, course=course, correct=True)
+
+
+def _shortened(specimen: Specimen) -> Specimen:
+    return replace(specimen, course=lambda: spread(specimen.course(), _QUICK_PROBLEMS))

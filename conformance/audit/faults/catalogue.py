@@ -1,0 +1,257 @@
+"""Every named fault, under its kind. The name finds it in kernels/faults, or in launches.py."""
+
+from functools import partial
+from typing import Any
+
+from conformance.audit import launches as kernel
+from conformance.audit.faults.fault import Fault
+
+_Words = dict[str, Any]
+
+_FP16: _Words = {"signature": "fp16", "layout": "nhwc"}
+_BF16: _Words = {"signature": "bf16", "layout": "nhwc"}
+_DGRAD: _Words = {"direction": "dgrad"}
+_WGRAD: _Words = {"direction": "wgrad"}
+_BGRAD: _Words = {"direction": "bgrad"}
+_STRIDED: _Words = {"features": "strided"}
+_TRANSPOSED: _Words = {"features": "transposed", "only_with": "transposed"}
+_EMULATED: _Words = {"needs": "emulator"}
+_REPLAYED: _Words = {"settings": {"confirm": True}}
+_SUBNORMALS: _Words = {"settings": {"probes": ("subnormals",)}}
+_NONFINITE: _Words = {"settings": {"probes": ("nonfinite",)}}
+
+_large = partial(Fault, matrices="giant", needs="gpu", signature="bf16")
+_fused = partial(Fault, matrices="standard fused", features=["post-ops", "linked"], only_with="post-ops")
+
+_NARROW = "narrow-accumulator narrow-partials"
+_LOST = "missing-terms missing-channel missing-tap"
+_STRAY = "out-of-bounds crash"
+_WRAPPED = "wrapped-index"
+
+CATALOGUE: dict[str, list[Fault]] = {
+    "32-bit sizes": [
+        _large("input-offset-in-int", kernel.large, _STRAY),
+        _large("input-offset-in-unsigned", kernel.large, _WRAPPED),
+        _large("byte-offset-in-unsigned", kernel.large, _WRAPPED),
+        _large("offset-within-image-in-int", kernel.large, _STRAY, layout="nhwc"),
+        _large("unfolded-index-in-int", kernel.large, _LOST),
+        _large("output-offset-in-unsigned", kernel.large, "unwritten"),
+    ],
+    "parameter combinations": [
+        Fault("strides-exchanged", kernel.forward, "wrong-stride"),
+        Fault("height-dilation-for-width", kernel.forward, "wrong-dilation", **_FP16),
+        Fault("dilation-ignored-under-stride", kernel.forward, "wrong-dilation"),
+        Fault("padding-times-stride", kernel.forward, "wrong-padding", rank=1),
+        Fault("filter-flipped", kernel.forward, "flipped-filter"),
+        Fault("input-group-offset-missing", kernel.forward, "wrong-group", **_FP16),
+        Fault("multiplier-interleaved", kernel.forward, "wrong-group"),
+        Fault("taps-stepped-by-stride", kernel.gather, _LOST, **_DGRAD),
+        Fault("gradient-filter-not-flipped", kernel.gather, "flipped-filter", **_DGRAD),
+        Fault("gradient-padding-without-dilation", kernel.gather, "wrong-padding", **_DGRAD),
+        Fault("filter-group-offset-missing", kernel.gather, "wrong-group", rank=3, **_DGRAD),
+        Fault("stride-and-dilation-exchanged", kernel.split_with_atomics, "wrong-stride wrong-dilation", **_WGRAD),
+    ],
+    "padding and borders": [
+        Fault("height-padding-for-width", kernel.forward, "wrong-padding", **_FP16),
+        Fault("depth-padding-ignored", kernel.forward, "wrong-padding", rank=3),
+        Fault("padding-after-for-before", kernel.forward, "wrong-padding"),
+        Fault("padding-split-evenly", kernel.forward, "wrong-padding", **_FP16),
+        Fault("right-border-unchecked", kernel.forward, "nonzero-padding out-of-bounds"),
+        Fault("border-check-one-too-wide", kernel.forward, "nonzero-padding out-of-bounds", **_FP16),
+        Fault("first-column-taken-for-padding", kernel.forward, f"wrong-padding {_LOST}"),
+        Fault("interior-test-underflows", kernel.forward, "nonzero-padding out-of-bounds"),
+        Fault("border-clamped", kernel.forward, "nonzero-padding", **_FP16),
+        Fault("rows-of-padding-skipped", kernel.forward, "unwritten"),
+        Fault("remainder-rows-unwritten", kernel.gather, "unwritten", **_DGRAD),
+        Fault("negative-remainder-slips", kernel.gather, "nonzero-padding doubled-terms", **_DGRAD),
+    ],
+    "special-case kernels": [
+        Fault("pointwise-path-takes-padding", kernel.special, "wrong-padding", **_FP16),
+        Fault("pointwise-path-takes-strides", kernel.special, "wrong-stride", **_FP16),
+        Fault("dense-path-takes-padding", kernel.special, "wrong-padding"),
+        Fault("dense-path-takes-any-single-output", kernel.special, "swapped-layout wrong-padding"),
+        Fault("patch-path-ignores-remainder", kernel.special, "swapped-layout"),
+        Fault("wide-depthwise-filter-cut", kernel.special, _LOST, rank=1, **_FP16),
+        Fault("unrolled-path-chosen-by-height", kernel.special, _LOST),
+        Fault("unrolled-path-takes-dilation", kernel.special, "wrong-dilation", **_FP16),
+        Fault("dilated-pointwise-off-centre", kernel.special, "wrong-padding", **_FP16),
+        Fault("three-channels-read-as-four", kernel.special, "out-of-bounds", **_FP16),
+        Fault("depthwise-path-takes-multiplier", kernel.special, "unwritten"),
+        Fault("depthwise-gradient-ignores-stride", kernel.split_with_atomics, "wrong-stride", **_WGRAD),
+    ],
+    "tail tiles": [
+        Fault("sum-tail-dropped", kernel.tiled, _LOST, **_BF16),
+        Fault("last-step-is-the-remainder", kernel.tiled, f"{_LOST} zero-output"),
+        Fault("tail-unrolled-by-four", kernel.tiled, _LOST),
+        Fault("sum-tail-keeps-last-step", kernel.tiled, "doubled-terms", **_BF16),
+        Fault("swizzle-assumes-multiple-of-8", kernel.tiled, "unwritten"),
+        Fault("tile-stays-in-its-first-image", kernel.tiled, "misplaced-output"),
+        Fault("pixel-tail-stored-unguarded", kernel.tiled, "out-of-bounds"),
+        Fault("feature-tail-stored-unguarded", kernel.tiled, "out-of-bounds race", **_BF16),
+        Fault("row-longer-than-block", kernel.by_rows, "unwritten"),
+        Fault("split-remainder-dropped", kernel.split_with_workspace, _LOST, **_WGRAD, **_BF16),
+        Fault("splits-overlap", kernel.split_with_workspace, "doubled-terms", **_WGRAD, **_BF16),
+        Fault(
+            "unrolled-loop-misses-its-end", kernel.bias_gradient, "hang", settings={"timeout": 3}, **_BGRAD, **_EMULATED
+        ),
+    ],
+    "16-bit limits": [
+        Fault("batch-along-grid-z", kernel.by_rows, "error"),
+        Fault("block-as-long-as-the-row", kernel.by_rows, "error", rank=1),
+        Fault("grid-clamped-without-loop", kernel.by_rows, "unwritten"),
+        Fault("coordinates-packed-in-16-bits", kernel.by_rows, f"{_WRAPPED} misplaced-output", rank=1),
+        Fault("group-index-in-16-bits", kernel.by_rows, f"{_WRAPPED} wrong-group misplaced-output"),
+        Fault("channel-count-in-16-bits", kernel.by_rows, _LOST),
+    ],
+    "odd strides": [
+        Fault("input-assumed-packed", kernel.forward, "swapped-layout out-of-bounds", **_STRIDED),
+        Fault("output-assumed-packed", kernel.forward, "swapped-layout out-of-bounds unwritten", **_STRIDED),
+        Fault("innermost-stride-assumed-one", kernel.forward, "swapped-layout out-of-bounds", **_STRIDED),
+        Fault("layout-guessed-from-batch-stride", kernel.forward, "swapped-layout", **_STRIDED),
+        Fault("filter-assumed-in-input-layout", kernel.forward, "swapped-layout", layout="nchw/nhwc/nchw"),
+        Fault("group-stride-from-channel-stride", kernel.forward, "swapped-layout wrong-group", layout="gnchw"),
+        Fault("filter-rows-and-columns-exchanged", kernel.forward, "swapped-layout"),
+    ],
+    "memory not initialised": [
+        Fault("output-not-cleared", kernel.split_with_atomics, "stale-memory old-output-added", **_WGRAD),
+        Fault("clearing-skipped-for-pointwise", kernel.scatter, "stale-memory old-output-added unwritten", **_DGRAD),
+        Fault("output-read-with-beta-zero", kernel.forward, "stale-memory"),
+        Fault("holes-between-strides-unwritten", kernel.gather, "unwritten", **_DGRAD),
+        Fault("workspace-assumed-zero", kernel.split_with_workspace, "stale-memory", **_WGRAD, **_BF16),
+        Fault("empty-split-leaves-its-slab", kernel.split_with_workspace, "stale-memory", **_WGRAD, **_BF16),
+        Fault("tile-tail-never-written", kernel.tiled, "stale-memory", **_EMULATED),
+        Fault("spare-threads-leave-before-loading", kernel.tiled, "stale-memory", **_EMULATED),
+        Fault("global-totals-never-cleared", kernel.bias_gradient, "nondeterministic stale-memory", **_BGRAD),
+    ],
+    "narrow accumulation": [
+        Fault("fp16-accumulator", kernel.imprecise, _NARROW, **_FP16),
+        Fault("bf16-accumulator", kernel.imprecise, _NARROW, **_WGRAD, **_BF16),
+        Fault("products-in-16-bits", kernel.imprecise, _NARROW, **_DGRAD, **_FP16),
+        Fault("sum-spilled-in-16-bits", kernel.imprecise, _NARROW, **_BF16),
+        Fault("splits-stored-in-16-bits", kernel.split_with_workspace, _NARROW, **_WGRAD, **_BF16),
+        Fault("fp32-output-through-16-bits", kernel.imprecise, _NARROW, signature="fp16/fp32"),
+        Fault("fp32-accumulator-for-fp64", kernel.imprecise, _NARROW, signature="fp64"),
+        Fault("int16-accumulator", kernel.imprecise, f"{_NARROW} wrapped-output", signature="int8/int32"),
+        Fault("pairs-saturate-in-int16", kernel.imprecise, _NARROW, signature="uint8/int32", matrices="standard types"),
+        Fault("int32-summed-in-float", kernel.imprecise, _NARROW, signature="int8/int32"),
+    ],
+    "narrow operands and outputs": [
+        Fault("silent-tf32", kernel.imprecise, "narrow-operands tf32"),
+        Fault("silent-xf32", kernel.imprecise, "narrow-operands tf32", **_WGRAD),
+        Fault("tf32-in-whole-tiles-only", kernel.imprecise, "narrow-operands tf32", **_DGRAD),
+        Fault("fp32-as-two-bf16", kernel.imprecise, "narrow-operands tf32"),
+        Fault("bf16-for-fp16", kernel.imprecise, "narrow-operands", **_DGRAD, **_FP16),
+        Fault("fp16-for-bf16", kernel.imprecise, "narrow-operands", **_BF16),
+        Fault("bf16-for-tf32", kernel.imprecise, "narrow-operands", signature="tf32"),
+        Fault("fp32-operands-for-fp64", kernel.imprecise, "narrow-operands", signature="fp64"),
+        Fault("output-truncated", kernel.imprecise, "truncated-output truncate-output", **_BF16),
+        Fault("ties-rounded-away", kernel.imprecise, "wrong-ties", **_BF16),
+        Fault("bf16-rounded-through-fp16", kernel.imprecise, f"wrong-ties {_NARROW}", **_BF16),
+    ],
+    "alignment": [
+        Fault("vector-loads-ignore-pointer", kernel.vectorised, "error crash", features="offset", **_FP16),
+        Fault("vector-loads-ignore-row-length", kernel.vectorised, "error crash", **_FP16),
+        Fault("pointer-rounded-down", kernel.vectorised, "out-of-bounds", features="offset", **_FP16),
+        Fault("odd-total-stored-as-a-pair", kernel.vectorised, "out-of-bounds", **_FP16),
+        Fault("odd-total-loses-its-last", kernel.vectorised, "unwritten", **_FP16),
+    ],
+    "races and waves": [
+        Fault("no-barrier-after-loading", kernel.tiled, "race", **_EMULATED),
+        Fault("no-barrier-before-reloading", kernel.tiled, "race", **_EMULATED),
+        Fault("barrier-inside-bounds-check", kernel.tiled, "race", **_EMULATED),
+        Fault("no-barrier-between-waves", kernel.bias_gradient, "race", **_BGRAD, **_EMULATED),
+        Fault("scatter-without-atomics", kernel.scatter, "race", **_DGRAD, **_EMULATED),
+        Fault("overlap-test-ignores-dilation", kernel.scatter, "race", **_DGRAD, **_EMULATED),
+        Fault("splits-added-without-atomics", kernel.split_with_atomics, "race", **_WGRAD, **_EMULATED),
+        Fault("first-split-clears-output", kernel.split_with_atomics, "race", **_WGRAD, **_EMULATED),
+        Fault(
+            "wave-of-32-assumed",
+            kernel.bias_gradient,
+            f"error {_LOST}",
+            settings={"arch": "gfx942"},
+            **_BGRAD,
+            **_EMULATED,
+        ),
+        Fault(
+            "wave-of-64-assumed",
+            kernel.bias_gradient,
+            "error doubled-terms scaled-output",
+            settings={"arch": "gfx1100"},
+            **_BGRAD,
+            **_EMULATED,
+        ),
+        Fault(
+            "wave-count-assumes-32-lanes",
+            kernel.bias_gradient,
+            "stale-memory",
+            settings={"arch": "gfx942"},
+            **_BGRAD,
+            **_EMULATED,
+        ),
+    ],
+    "cache keys": [
+        Fault("cache-key-lacks-padding", kernel.cached, "stale-memory", **_REPLAYED),
+        Fault("cache-key-lacks-dilation", kernel.cached, "stale-memory", **_REPLAYED),
+        Fault("cache-key-lacks-layout", kernel.cached, "stale-memory", layout=["nchw", "nhwc"], **_REPLAYED),
+    ],
+    "out of bounds": [
+        Fault("workspace-sized-for-output-type", kernel.split_with_workspace, "out-of-bounds", **_WGRAD, **_BF16),
+        Fault("filter-left-flipped", kernel.flipping_in_place, "input-modified", features="flipped"),
+        Fault("prefetch-past-the-end", kernel.vectorised, "out-of-bounds", **_FP16, **_EMULATED),
+        Fault("feature-tail-loaded-unguarded", kernel.tiled, "out-of-bounds", **_EMULATED),
+    ],
+    "subnormals and NaN": [
+        Fault(
+            "fp16-subnormals-flushed", kernel.imprecise, "flushed-subnormals flush-subnormals", **_FP16, **_SUBNORMALS
+        ),
+        Fault("fp32-results-flushed", kernel.imprecise, "flushed-subnormals flush-subnormals", **_SUBNORMALS),
+        Fault("padding-masked-by-multiplying", kernel.forward, "spread-nan", **_NONFINITE),
+    ],
+    "post-ops": [
+        _fused("bias-ignores-group", kernel.with_post_ops, "wrong-post-op-operand"),
+        _fused("scale-taken-per-tensor", kernel.with_post_ops, "wrong-post-op-operand"),
+        _fused("added-tensor-broadcast-over-batch", kernel.with_post_ops, "wrong-post-op-operand", **_FP16),
+        _fused("mul-falls-through-to-add", kernel.with_post_ops, "wrong-post-op"),
+        _fused("min-computes-max", kernel.with_post_ops, "wrong-post-op"),
+        _fused("max-compares-magnitudes", kernel.with_post_ops, "wrong-post-op missing-post-op"),
+        _fused("sum-ignores-its-scale", kernel.with_post_ops, "wrong-post-op", **_FP16),
+        _fused("relu-skips-the-tail", kernel.with_post_ops, "missing-post-op", **_FP16),
+        _fused("leaky-slope-fixed", kernel.with_post_ops, "wrong-post-op"),
+        _fused("clip-floor-fixed-at-zero", kernel.with_post_ops, "wrong-post-op"),
+        _fused("sigmoid-overflows", kernel.with_post_ops, "overflow"),
+        _fused("tanh-overflows", kernel.with_post_ops, "overflow", **_FP16),
+        _fused("silu-without-its-factor", kernel.with_post_ops, "wrong-post-op", **_FP16),
+        _fused("gelu-approximated", kernel.with_post_ops, "wrong-post-op", **_FP16),
+        _fused("gelu-tanh-by-one-sigmoid", kernel.with_post_ops, "wrong-post-op"),
+        _fused("chain-runs-backwards", kernel.with_post_ops, "post-op-order"),
+        _fused("intermediate-read-in-output-layout", kernel.with_post_ops, "swapped-layout misplaced-output", **_FP16),
+        _fused("intermediate-read-in-output-type", kernel.with_post_ops, "wrong-type", **_FP16),
+    ],
+    "further problems and types": [
+        Fault("output-padding-unwritten", kernel.gather, "unwritten", **_TRANSPOSED),
+        Fault("output-padding-put-before", kernel.gather, "wrong-padding", **_TRANSPOSED),
+        Fault("transposed-filter-read-as-plain", kernel.gather, "swapped-layout", **_TRANSPOSED),
+        Fault("flip-ignored", kernel.forward, "flipped-filter", features="flipped"),
+        Fault("only-width-flipped", kernel.forward, "flipped-filter", features="flipped"),
+        Fault("bias-gradient-of-first-image", kernel.bias_gradient, _LOST, **_BGRAD),
+        Fault(
+            "uint8-read-as-int8",
+            kernel.imprecise,
+            "wrong-signedness",
+            signature="uint8/int32",
+            matrices="standard types",
+        ),
+        Fault("int8-not-sign-extended", kernel.imprecise, "wrong-signedness", signature="int8/int32"),
+        Fault("int8-output-wraps", kernel.imprecise, "wrapped-output", signature="int8"),
+        Fault("int8-saturates-at-minus-127", kernel.imprecise, "wrapped-output", signature="int8"),
+        Fault("uint8-saturates-at-127", kernel.imprecise, "wrapped-output", signature="uint8"),
+        _fused("requantising-truncates", kernel.with_post_ops, "truncated-output truncate-output", signature="int8"),
+        _fused("requantising-rounds-ties-away", kernel.with_post_ops, "wrong-ties", signature="int8"),
+        Fault("ocp-fp8-read-as-fnuz", kernel.imprecise, "scaled-output", signature="fp8e4m3/fp32"),
+    ],
+    "matrix cores": [
+        Fault("core-sums-transposed", kernel.on_cores, "misplaced-output swapped-layout", **_FP16),
+        Fault("core-rows-as-for-fp64", kernel.on_cores, "misplaced-output", **_BF16),
+        Fault("core-operands-in-different-orders", kernel.on_cores, "mispaired-terms", **_FP16),
+    ],
+}
