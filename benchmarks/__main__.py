@@ -2,7 +2,7 @@
 
 import argparse
 
-from benchmarks import commands, cpu_reference, gpu_reference, whole_check
+from benchmarks import commands, cpu_reference, gpu_reference, report_page, whole_check
 from benchmarks.measure import Row
 from conformance.errors import Skipped
 
@@ -16,6 +16,7 @@ BENCHMARKS = {
     "small-emulator": commands.small_on_emulator,
     "start-up": commands.start_up,
     "cpu-reference": cpu_reference.cpu_reference,
+    "report-page": report_page.report_page,
 }
 
 
@@ -28,7 +29,9 @@ def main() -> None:
     rows: list[Row] = []
     for name in names:
         try:
-            rows += BENCHMARKS[name]()
+            for row in BENCHMARKS[name]():
+                print(f"{row.measure}: {row.result}", flush=True)
+                rows.append(row)
         except Skipped as reason:
             print(f"{name} is skipped: {reason}")
     print("\n| measure | result | target | |\n|---|---|---|---|")

@@ -16,10 +16,12 @@ from conformance.problem.plain import PlainConv
 Array = NDArray[Any]
 Index = tuple[Any, ...]
 
-_BOX_ELEMENTS = 1 << 17  # unfolded at a time: they stay in the cache
-_WIDE_BOX_ELEMENTS = 1 << 21  # at most, where that would leave BLAS too few columns
+# A box is as small as it can be while each tap's copy repays a NumPy call and BLAS has enough columns.
+_ELEMENTS_PER_TAP = 1 << 15
 _COLUMNS = 1024
+_MOST_BOX_ELEMENTS = 1 << 21
 _THREADED_WORK = 1 << 22
+_MANY_FILTERS = 256  # from here on, unfolding is a small share of the work
 _MOST_THREADS = 8
 
 
@@ -31,7 +33,7 @@ def convolve(conv: PlainConv, a: Array, b: Array) -> NDArray[np.float64]:
     """
     # From here on x and y have their channels before the batch, so that a box of them is a matrix.
     if conv.direction == "wgrad":
-        w = np.zeros((conv.groups, conv.k, conv.c, *conv.filter))
+        w = np.empty((conv.groups, conv.k, conv.c, *conv.filter))
         _share_out(_weight_gradient, conv, a.swapaxes(1, 2), w, b.swapaxes(1, 2))
         return _oriented(conv, w)
     w = np.ascontiguousarray(_oriented(conv, b), np.float64)
@@ -61,7 +63,7 @@ def _share_out(direction: Callable[..., None], conv: PlainConv, x: Array, w: Arr
             direction(conv, *arrays)
 
     threads = 1
-    if conv.multiply_adds >= _THREADED_WORK:
+    if conv.multiply_adds >= _THREADED_WORK and conv.k < _MANY_FILTERS:
         threads = min([_MOST_THREADS, *(library.num_threads for library in _blas().lib_controllers)])
     # The axes of x, w and y along which no two shares write the same element.
     axes = (0, 0, 0) if conv.groups >= threads else (1, 2, None) if conv.direction == "wgrad" else (2, None, 2)
@@ -75,33 +77,52 @@ def _share_out(direction: Callable[..., None], conv: PlainConv, x: Array, w: Arr
         list(pool.map(work, *shares))
 
 
+class _Scratch:
+    """One array for all boxes, since fresh memory costs a page fault for every 512 elements."""
+
+    def __init__(self) -> None:
+        self._memory = np.empty(0)
+
+    def of(self, *shape: int) -> Array:
+        if (size := math.prod(shape)) > self._memory.size:
+            self._memory = np.empty(size)
+        return self._memory[:size].reshape(shape)
+
+
 def _forward(conv: PlainConv, x: Array, w: Array, y: Array) -> None:
+    scratch = _Scratch()
     for groups, images, *pixels in _boxes(conv, x):
-        columns = _unfold(conv, x[groups, :, images], pixels)
+        columns = _unfold(conv, x[groups, :, images], pixels, scratch)
         _multiply(_matrices(w[groups]), columns, _matrices(y[groups, :, images, *pixels]))
 
 
 def _data_gradient(conv: PlainConv, x: Array, w: Array, y: Array) -> None:
+    scratch = _Scratch()
     for groups, images, *pixels in _boxes(conv, x):
-        operands = _matrices(w[groups]).swapaxes(1, 2), _dense(y[groups, :, images, *pixels])
+        weights, gradients = _matrices(w[groups]).swapaxes(1, 2), _dense(y[groups, :, images, *pixels])
         target = x[groups, :, images]
         if _is_pointwise(conv):
-            _multiply(*operands, _matrices(target[:, :, :, *pixels]))
+            _multiply(weights, gradients, _matrices(target[:, :, :, *pixels]))
             continue
-        windows = _windows(conv, _multiply(*operands), target, pixels)
+        columns = _multiply(weights, gradients, scratch.of(*weights.shape[:2], gradients.shape[2]))
+        windows = _windows(conv, columns, target, pixels)
         for in_windows, in_x in _meetings(conv, pixels):
             inputs = target[in_x]
             inputs += windows[in_windows]
 
 
 def _weight_gradient(conv: PlainConv, x: Array, w: Array, y: Array) -> None:
+    scratch, products = _Scratch(), _Scratch()
     for groups, images, *pixels in _boxes(conv, x):
-        columns = _unfold(conv, x[groups, :, images], pixels)
-        target = _matrices(w[groups])
-        target += _multiply(_dense(y[groups, :, images, *pixels]), columns.swapaxes(1, 2))
+        columns = _unfold(conv, x[groups, :, images], pixels, scratch).swapaxes(1, 2)
+        gradients, target = _dense(y[groups, :, images, *pixels]), _matrices(w[groups])
+        if any(span.start for span in (images, *pixels)):
+            target += _multiply(gradients, columns, products.of(*target.shape))
+        else:
+            _multiply(gradients, columns, target)
 
 
-def _multiply(a: Array, b: Array, out: Array | None = None) -> Array:
+def _multiply(a: Array, b: Array, out: Array) -> Array:
     """NumPy does not give an outer product to BLAS, and its own loop for one is slow."""
     return np.multiply(a, b, out) if a.shape[2] == 1 else np.matmul(a, b, out)
 
@@ -117,8 +138,9 @@ def _dense(array: Array) -> Array:
 
 def _boxes(conv: PlainConv, x: Array) -> Iterator[tuple[slice, ...]]:
     """Cuts groups, images and output pixels into boxes, each of which is one stretch of them in C order."""
-    per_pixel = max(x.shape[1] * math.prod(conv.filter), conv.k)
-    room = max(_BOX_ELEMENTS // per_pixel, min(_COLUMNS, _WIDE_BOX_ELEMENTS // per_pixel))
+    channels = x.shape[1]
+    most = _MOST_BOX_ELEMENTS // max(channels * math.prod(conv.filter), conv.k)
+    room = min(most, max(_COLUMNS, _ELEMENTS_PER_TAP // channels))
     cuts = []
     for extent in reversed((x.shape[0], x.shape[2], *conv.out)):
         step = math.ceil(extent / math.ceil(extent / max(1, room)))
@@ -131,13 +153,14 @@ def _is_pointwise(conv: PlainConv) -> bool:
     return conv.size == conv.out and max(*conv.filter, *conv.stride) == 1 and not any(conv.pad)
 
 
-def _unfold(conv: PlainConv, x: Array, pixels: Sequence[slice]) -> Array:
+def _unfold(conv: PlainConv, x: Array, pixels: Sequence[slice], scratch: _Scratch) -> Array:
     """The matrices [c * taps, images * pixels] of what each pixel sees."""
     if _is_pointwise(conv):
         return _dense(x[:, :, :, *pixels])
     groups, channels, images = x.shape[:3]
     count = math.prod(span.stop - span.start for span in pixels)
-    columns = np.zeros((groups, channels * math.prod(conv.filter), images * count))
+    columns = scratch.of(groups, channels * math.prod(conv.filter), images * count)
+    columns.fill(0)
     windows = _windows(conv, columns, x, pixels)
     for in_windows, in_x in _meetings(conv, pixels):
         windows[in_windows] = x[in_x]

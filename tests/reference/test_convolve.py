@@ -60,8 +60,7 @@ def test_the_three_directions_are_adjoint():
 def test_boxes_and_threads_change_nothing(monkeypatch, elements, threads):
     cases = [(p, integer_operands(p.plain)) for p in PROBLEMS[:80]]
     whole = [convolve(p.plain, *operands) for p, operands in cases]
-    monkeypatch.setattr(module, "_BOX_ELEMENTS", elements)
-    monkeypatch.setattr(module, "_WIDE_BOX_ELEMENTS", elements)
+    monkeypatch.setattr(module, "_MOST_BOX_ELEMENTS", elements)
     monkeypatch.setattr(module, "_THREADED_WORK", 0)
     with threadpool_limits(threads):
         for (p, operands), expected in zip(cases, whole, strict=True):
