@@ -31,8 +31,8 @@ def problems(
     The keywords are those of an engine's decorator. With an engine they narrow what it declares; without one, those
     left out mean fwd, fp32, nchw and rank 2. `pytest --hypothesis-show-statistics` shows what was drawn.
     """
-    given: dict[str, Any] = {"direction": direction, "signature": signature, "layout": layout, "rank": rank}
-    words = {key: value for key, value in (given | {"features": features, "only": only}).items() if value is not None}
+    given = {"direction": direction, "signature": signature, "layout": layout, "rank": rank, "features": features}
+    words: dict[str, Any] = {key: value for key, value in {**given, "only": only}.items() if value is not None}
     declared = Scope.of(**words) if engine is None else _scope_of(engine)
     space = Space(declared if engine is None else narrow(declared, **words), work)
     space.draw(Choices.seeded())  # says at once if there is nothing to draw

@@ -5,6 +5,7 @@ import time
 from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any
 
 from conformance.cli import options
 from conformance.engines.engine import Engine
@@ -21,7 +22,7 @@ from conformance.sources.strategies import DEFAULT_WORK, Space, narrow
 _DEFAULT_SECONDS = 60
 _MOST_SECONDS = 10**9
 _FINDINGS = Path(".conformance/findings")
-_NARROWING = {"direction": str, "signature": str, "layout": str, "rank": options.positive}
+_NARROWING: dict[str, Any] = {"direction": str, "signature": str, "layout": str, "rank": options.positive}
 
 
 def _seconds(text: str) -> float:

@@ -39,8 +39,9 @@ def _with_dependents(p: Problem, changes: Changes, scope: Scope) -> dict[str, An
     if new["direction"] not in ("fwd", "dgrad") or not new["post_ops"]:
         new |= {"post_ops": (), "link": None}
     if scope.only.get("pad") == ("same",):
-        window = (new[field] for field in ("size", "filter", "stride", "dilation"))
-        new["pad_before"], new["pad_after"] = same_padding(*window, new["output_pad"] if new["transposed"] else None)
+        output_pad = new["output_pad"] if new["transposed"] else None
+        pads = same_padding(new["size"], new["filter"], new["stride"], new["dilation"], output_pad)
+        new["pad_before"], new["pad_after"] = pads
     return new
 
 

@@ -25,7 +25,7 @@ def twin(choose: Choices, p: Problem, space: Space) -> Problem | None:
     """A problem that differs in one field, as little as it can."""
     axes, step = choose.pick((range(p.rank), [choose.below(p.rank)])), choose.pick((1, 1, -1))
     per_axis = (*_WINDOW_FIELDS, ("size",), ("output_pad",))
-    options_by_field = [
+    options_by_field: list[list[Changes]] = [
         *_kinds(p, space.scope),
         *([{key: getattr(p, key) + step * (1 if key == "n" else p.groups)}] for key in "nck"),
         [{"groups": groups} for groups in (1, 2, 2 * p.groups, p.c)],

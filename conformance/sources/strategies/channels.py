@@ -7,7 +7,7 @@ from typing import Any
 from conformance.sources.strategies.choices import Choices, weighted
 from conformance.sources.strategies.counts import CHANNELS, GROUPS, Room
 
-_GROUPINGS = weighted((11, 1), (4, "grouped"), (3, "depthwise"), (2, "multiplier"))
+_GROUPINGS: tuple[Any, ...] = weighted((11, 1), (4, "grouped"), (3, "depthwise"), (2, "multiplier"))
 
 
 def draw_channels(choose: Choices, room: Room, pins: Mapping[str, Any]) -> dict[str, int]:

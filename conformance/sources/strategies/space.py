@@ -123,7 +123,7 @@ def _draw_image(choose: Choices, room: Room, style: Style, windows: list[Window]
 
 def narrow(scope: Scope, **words: Any) -> Scope:
     """The part of a scope that has these words of `Scope.of`. A key of `only` replaces the scope's own."""
-    asked = Scope.of(**{"direction": scope.directions} | words)
+    asked = Scope.of(**dict[str, Any](direction=scope.directions) | words)
     signatures = [pair for pair in scope.signatures if pair[0] in asked.directions]
     narrowed = replace(
         scope,
