@@ -1,5 +1,5 @@
 # Sizes at which 32-bit arithmetic fails. A name says what passes which limit, in one image or over a batch.
-# One side has few channels and the sums are short, which keeps even a naive kernel quick. The largest needs 11 GB.
+# One side has few channels and the sums are short, which keeps even a naive kernel quick. The largest needs 10 GiB.
 name: giant
 direction: [fwd, dgrad, wgrad]
 signature: bf16

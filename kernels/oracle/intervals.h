@@ -11,7 +11,8 @@ struct Interval {
 __device__ __forceinline__ double lesser(double a, double b) { return a < b || a != a ? a : b; }
 __device__ __forceinline__ double greater(double a, double b) { return a > b || a != a ? a : b; }
 __device__ __forceinline__ double clip(double v, double low, double high) { return lesser(greater(v, low), high); }
-__device__ __forceinline__ double power_of_two(int exponent) { return __longlong_as_double(i64(exponent + 1023) << 52); }
+
+__device__ __forceinline__ double power_of_two(int power) { return __longlong_as_double(i64(power + 1023) << 52); }
 __device__ __forceinline__ int exponent_of(double v) { return int(__double_as_longlong(v) >> 52 & 0x7ff) - 1023; }
 __device__ __forceinline__ bool is_finite(double v) { return exponent_of(v) != 1024; }
 

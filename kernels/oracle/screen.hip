@@ -11,7 +11,7 @@ struct Mismatch {
 // Starts as zeros.
 struct Summary {
     u64 wrong, untouched;
-    u32 share_bits, padding;                // of a float
+    u32 share_bits;                       // of a float
     u64 inverted_index[MOST_MISMATCHES];  // of the first wrong elements, in order
     Mismatch mismatch[MOST_MISMATCHES];
 

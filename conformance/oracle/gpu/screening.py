@@ -57,9 +57,8 @@ def screen_box(launcher: Launcher, mailbox: Mailbox, screen: Screen, source: Sou
     launcher.launch("screen.hip", "describe_mismatches", sweep.blocks, arguments)
     values = _VALUES.iter_unpack(mailbox.collect(_SUMMARY.size + MOST_MISMATCHES * _VALUES.size)[_SUMMARY.size :])
     found = zip((index ^ _ALL_BITS for index in inverted if index), values, strict=False)
-    return BoxScreening(
-        wrong, untouched, share, {index: Mismatch(_logical(tensor, index), *row) for index, row in found}
-    )
+    mismatches = {index: Mismatch(_logical(tensor, index), *row) for index, row in found}
+    return BoxScreening(wrong, untouched, share, mismatches)
 
 
 def merge(boxes: Iterable[BoxScreening]) -> Screening:
