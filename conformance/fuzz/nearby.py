@@ -27,7 +27,9 @@ def twin(choose: Choices, p: Problem, space: Space) -> Problem | None:
     per_axis = (*_WINDOW_FIELDS, ("size",), ("output_pad",))
     options_by_field: list[list[Changes]] = [
         *_kinds(p, space.scope),
-        *([{key: getattr(p, key) + step * (1 if key == "n" else p.groups)}] for key in "nck"),
+        [{"n": p.n + step}],
+        [{"c": p.c + step * p.groups}],
+        [{"k": p.k + step * p.groups}],
         [{"groups": groups} for groups in (1, 2, 2 * p.groups, p.c)],
         *([on_axes(p, fields, axes, getattr(p, fields[0])[axes[0]] + step)] for fields in per_axis),
         [{"pad_before": p.pad_after, "pad_after": p.pad_before}],

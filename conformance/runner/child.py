@@ -5,19 +5,19 @@ import signal
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Mapping
 from contextlib import suppress
 from multiprocessing import Pipe
 from typing import Any
 
 from conformance.findings import Finding
-from conformance.runner.clock import Stretch
+from conformance.runner.clock import Dial, Stretch
 from conformance.runner.settings import Settings
 
 _LAST_LINES = 6
 _MOST_ERROR_BYTES = 1 << 16
-_HEARTBEAT_SECONDS = 1.0
+_HEARTBEAT_SECONDS = 0.1
+_SECONDS_TO_DIE = 5
 
 
 class ChildLost(Exception):
@@ -34,13 +34,16 @@ class Child:
     def __init__(self, environment: Mapping[str, str]) -> None:
         self._connection, theirs = Pipe()
         self._errors = tempfile.TemporaryFile("a+b")  # noqa: SIM115 (closed with the child)
+        self._dial_file = tempfile.TemporaryFile()  # noqa: SIM115 (likewise)
+        self._dial = Dial(self._dial_file.fileno())
+        descriptors = (theirs.fileno(), self._dial_file.fileno())
         code = f"import sys; sys.path[:] = {list(map(str, sys.path))!r}; import conformance.runner.serve as serve"
         with theirs:
             self._process = subprocess.Popen(
-                [sys.executable, "-c", f"{code}; serve.main({theirs.fileno()})"],
+                [sys.executable, "-c", f"{code}; serve.main{descriptors}"],
                 stdin=subprocess.DEVNULL,
                 stderr=self._errors,
-                pass_fds=[theirs.fileno()],
+                pass_fds=descriptors,
                 env={**os.environ, **environment},
                 start_new_session=True,  # Ctrl-C then reaches the parent alone, which ends the whole group
             )
@@ -51,20 +54,16 @@ class Child:
 
     def ask(self, request: str, settings: Settings, *arguments: Any) -> Any:
         """The answer to one of `serve.REQUESTS`. Raises what the child raised, or ChildLost."""
-        stretch: Stretch | None = None
         try:
             self._connection.send((request, settings, arguments))
-            while not isinstance(message := self._receive(stretch), list):
-                stretch = message
-        except TimeoutError:
-            assert stretch
-            raise self._lost("hang", f"no result within {stretch.limit:.3g} s", stretch) from None
+            answer = self._receive()
         except (EOFError, OSError):
+            stretch = self._dial.read()
             raise self._lost("crash", self._death(in_engine=stretch is not None), stretch) from None
         sys.stderr.write(self._take_errors())
-        if isinstance(message[0], Exception):
-            raise message[0]
-        return message[0]
+        if isinstance(answer, Exception):
+            raise answer
+        return answer
 
     def kill(self) -> None:
         """Safe to call from another thread."""
@@ -77,19 +76,19 @@ class Child:
         self._process.wait()
         self._connection.close()
         self._errors.close()
+        self._dial_file.close()
 
-    def _receive(self, stretch: Stretch | None) -> Any:
-        deadline = time.monotonic() + (stretch.limit if stretch else float("inf"))
-        while not self._connection.poll(max(0, min(_HEARTBEAT_SECONDS, deadline - time.monotonic()))):
+    def _receive(self) -> Any:
+        while not self._connection.poll(_HEARTBEAT_SECONDS):
             if not self.alive:  # a process that the engine forked can hold the pipe open
                 raise EOFError
-            if time.monotonic() >= deadline:
-                raise TimeoutError
+            if (stretch := self._dial.read()) and stretch.is_overdue:
+                raise self._lost("hang", f"no result within {stretch.limit:.3g} s", stretch)
         return self._connection.recv()
 
     def _death(self, in_engine: bool) -> str:
         with suppress(subprocess.TimeoutExpired):
-            self._process.wait(_HEARTBEAT_SECONDS * 5)
+            self._process.wait(_SECONDS_TO_DIE)
         status = self._process.returncode or 0
         named = -status in signal.Signals.__members__.values()
         how = f"was killed by {signal.Signals(-status).name}" if named else f"exited with status {status}"

@@ -1,5 +1,7 @@
 """The engine's own time on a problem, apart from compiling and the reference."""
 
+import os
+import struct
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -20,10 +22,38 @@ class Stretch:
 
     probe: str | None
     limit: float
+    start: float  # by `time.monotonic`, which all processes share
+
+    @property
+    def is_overdue(self) -> bool:
+        return time.monotonic() > self.start + self.limit
 
 
 # Hears of each stretch as it starts, and None as it ends.
 Watcher = Callable[[Stretch | None], None]
+
+
+class Dial:
+    """A file on which a child shows its stretch. Messages would wake the parent twice for each run of the engine."""
+
+    _RECORD = struct.Struct("64pdd")
+
+    def __init__(self, descriptor: int) -> None:
+        self._descriptor = descriptor
+
+    def show(self, stretch: Stretch | None) -> None:
+        fields = ((stretch.probe or "").encode(), stretch.limit, stretch.start) if stretch else (b"", 0, 0)
+        os.pwrite(self._descriptor, self._RECORD.pack(*fields), 0)
+
+    def read(self) -> Stretch | None:
+        record = self._record()
+        while record != (again := self._record()):  # the child wrote meanwhile
+            record = again
+        probe, limit, start = self._RECORD.unpack(record)
+        return Stretch(probe.decode() or None, limit, start) if limit else None
+
+    def _record(self) -> bytes:
+        return os.pread(self._descriptor, self._RECORD.size, 0).ljust(self._RECORD.size, b"\0")
 
 
 def default_timeout(p: Problem, device: DeviceInfo) -> float:
@@ -40,7 +70,7 @@ class Clock:
     @contextmanager
     def running(self, probe: str | None = None) -> Iterator[None]:
         self.probe = probe
-        self.watcher(Stretch(probe, self.limit))
+        self.watcher(Stretch(probe, self.limit, time.monotonic()))
         start = time.perf_counter()
         try:
             yield

@@ -15,6 +15,7 @@ from conformance.devices.protocol import DeviceInfo
 from conformance.errors import DeviceError, InputError, KernelFault, Skipped
 from conformance.problem import Problem
 from conformance.runner.benches import bench_for
+from conformance.runner.clock import Dial
 from conformance.runner.evaluator import Evaluator
 from conformance.runner.parcel import Parcel
 from conformance.runner.result import Result
@@ -51,19 +52,20 @@ REQUESTS: dict[str, Callable[..., Any]] = {
 }
 
 
-def main(descriptor: int) -> None:
-    """Sends each Stretch or None as the engine starts and stops, and then a list with the answer or an exception."""
-    os.set_inheritable(descriptor, False)
+def main(pipe: int, dial: int) -> None:
+    """Sends each request's answer, or its exception, down the pipe. The dial shows when the engine runs."""
+    for descriptor in (pipe, dial):
+        os.set_inheritable(descriptor, False)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     if sys.platform == "linux":  # a parent that is killed outright cannot end us itself
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-    parent = Connection(descriptor)
+    parent = Connection(pipe)
     try:
         while True:
             request, settings, arguments = parent.recv()
-            answer = _answer(REQUESTS[request], Evaluator(settings, parent.send), arguments)
+            answer = _answer(REQUESTS[request], Evaluator(settings, Dial(dial).show), arguments)
             sys.stdout.flush()
-            parent.send([answer])
+            parent.send(answer)
     except (EOFError, ConnectionError):
         return
 
