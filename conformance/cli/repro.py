@@ -67,12 +67,15 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _look_for_failure(engine: Engine, p: Problem, after: Sequence[Problem], settings: Settings) -> _Found:
     """A CPU library's path depends on its threads, and the run that found the failure may have had one per worker."""
-    many_threads = thread_caps(1) != thread_caps(cores()) and not engine.needs_device
-    for workers in (1, cores()) if many_threads else (1,):
+    threads_may_vary = not engine.needs_device and thread_caps(1, settings.threads) != thread_caps(
+        cores(), settings.threads
+    )
+    for workers in (1, cores()) if threads_may_vary else (1,):
         with Runner(settings, workers) as runner:
             results = runner.evaluate(engine, p, after)
             result = min(results, key=lambda each: (each.status != "failed", not each.was_checked))
-            found = _Found(result, list(_summary(result, _machine(runner, engine))), os.environ | thread_caps(workers))
+            summary = list(_summary(result, _machine(runner, engine)))
+        found = _Found(result, summary, os.environ | thread_caps(workers, settings.threads))
         if not result.passed:
             break
     return found
