@@ -95,6 +95,10 @@ def test_depthwise_layers_and_long_sums(device, direction, layout):
     assert_same(device, Problem.of(n=1, c=1, k=1, size=100_000, **keys), squares=True)
 
 
+def test_a_long_sum_over_few_channels(device):
+    assert_same(device, Problem.of(direction="wgrad", n=4, c=6, k=6, groups=2, size="90x91", filter=3, pad=1))
+
+
 def test_a_nan_reaches_only_what_depends_on_it(device):
     for problem in random_problems(60, seed=6, direction="dgrad"):
         a, b = (np.ones_like(operand) for operand in integer_operands(problem.plain))

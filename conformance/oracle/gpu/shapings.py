@@ -9,7 +9,7 @@ from conformance.oracle.gpu.contraction import Contraction, Digit
 TILE_DEPTH = 16
 STRIP_THREADS = 256
 _FAR = 16  # elements
-SMALL = 1 << 22  # multiply-adds below which strips serve all shapes, so that few kernels need compiling
+SMALL = 1 << 22  # multiply-adds below which one shape of strips serves all, so that few kernels need compiling
 
 
 class Tiles(NamedTuple):
@@ -101,12 +101,18 @@ def _bits(count: int) -> int:
     return (count - 1).bit_length()
 
 
+def _is_small(c: Contraction) -> bool:
+    return c.groups * c.rows * c.columns * c.depth < SMALL
+
+
 def _is_deep(c: Contraction) -> bool:
     return c.depth > 64 * c.rows
 
 
 def _strip_shape(c: Contraction, squares: bool) -> tuple[int, int, int]:
     """Nine rows hold a 3x3 filter's gradient."""
+    if _is_small(c):
+        return 4, 4, 2
     if c.columns == 1:
         return 9, 1, 2 if squares else 4
     return (9, 4, 2) if _is_deep(c) and not squares else (4, 4, 2)
@@ -140,7 +146,7 @@ def _strips(c: Contraction, squares: bool, most_parts: int) -> Strips:
 
 def candidates(c: Contraction, squares: bool, most_parts: int) -> Sequence[Shaping]:
     """The shapings that are worth weighing."""
-    if c.columns <= 4 or c.groups * c.rows * c.columns * c.depth < SMALL:
+    if c.columns <= 4 or _is_small(c):
         return [_strips(c, squares, most_parts)]
     return TILES[squares]
 
