@@ -52,7 +52,8 @@ class Condition:
     def may_oust(self, other: "Condition") -> bool:
         """A far-fetched condition takes the place of a plain one only if it speaks of the same thing."""
         is_as_plain = self.worth(2) >= other.worth(2) or self.measure in BASIC_NUMBERS
-        return is_as_plain or self.measure.startswith(f"{other.measure} ")
+        subject = str(other).split()[0]
+        return is_as_plain or bool({subject, f"{subject}s"} & set(self.measure.split()))
 
     def widened(self, value: Any) -> "Condition | None":
         """The nearest condition that allows the value too, if one says anything."""

@@ -1,5 +1,6 @@
 """Time limits. Shrinking a hang waits out many of them, so they are short, and a long one confirms the verdict."""
 
+import math
 from collections.abc import Iterable
 
 from conformance.problem import Problem
@@ -33,4 +34,6 @@ class Patience:
 
 
 def _allowance(p: Problem) -> float:
-    return _LEAST_SECONDS + _SECONDS_PER_MULTIPLY_ADD * p.plain.multiply_adds + _SECONDS_PER_IMAGE * p.n * p.groups
+    # Not from `p.plain`, which would be built, and then sent to the child, for every example.
+    multiply_adds = p.n * p.c * p.k // p.groups * math.prod((*p.filter, *(p.size if p.transposed else p.out)))
+    return _LEAST_SECONDS + _SECONDS_PER_MULTIPLY_ADD * multiply_adds + _SECONDS_PER_IMAGE * p.n * p.groups

@@ -1,19 +1,24 @@
+import json
 import os
 import re
 import shlex
+import signal
+import subprocess
+import sys
 from pathlib import Path
 
+import psutil
 import pytest
 
+ENGINES = Path(__file__).with_name("engines.py")
 TAIL = "fwd-fp32-nchw-n1c5k1-i1-f1"
 
 
 @pytest.fixture
 def fuzz(run_module):
     def run(engine, *words):
-        spec = f"{Path(__file__).with_name('engines.py')}:{engine}"
         common = ["--work", 2000, "-n", 1, "--json", "results.jsonl"]
-        return run_module("conformance", "fuzz", "--engine", spec, *common, *words)
+        return run_module("conformance", "fuzz", "--engine", f"{ENGINES}:{engine}", *common, *words)
 
     return run
 
@@ -88,6 +93,20 @@ def test_known_failures_do_not_fail_the_run(fuzz, tmp_path):
 def test_the_time_budget_ends_a_run_that_is_stuck(fuzz):
     outcome = fuzz("never_returns", "--seconds", 1, "--timeout", 900)
     assert "no case was checked" in outcome.output
+
+
+def test_ctrl_c_leaves_no_process_and_a_readable_file(tmp_path):
+    words = ["fuzz", "--engine", f"{ENGINES}:wrong_on_one_thread", "-n", "2", "--json", "results.jsonl"]
+    command = [sys.executable, "-m", "conformance", *words]
+    with subprocess.Popen(command, cwd=tmp_path, text=True, stdout=subprocess.PIPE) as process:
+        next(line for line in process.stdout if line.startswith("FAILED"))
+        children = psutil.Process(process.pid).children()
+        process.send_signal(signal.SIGINT)
+        assert "1 distinct failure" in process.stdout.read()
+    assert process.returncode == 128 + signal.SIGINT
+    assert not any(child.is_running() for child in children)
+    records = map(json.loads, (tmp_path / "results.jsonl").read_text().splitlines())
+    assert [record["status"] for record in records if "status" in record] == ["failed"]
 
 
 def test_an_engine_that_is_slow_to_start_is_no_hang(fuzz):
