@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 
 from conformance.audit.mutants.schema import folder_with_mutants
@@ -68,19 +68,21 @@ def bundled(name: str) -> HipEngine:
 
 def mutant_engine(name: str, file: str, number: int, devices: tuple[str, ...] | None = None) -> HipEngine:
     """Its variants are the file's engines."""
+
+    def plan(p: Problem, device: DeviceInfo, variant: str) -> Plan:
+        return _mutated_plan(bundled(variant).plan(p, device), file, number)
+
     engines = HOSTS[file].engines
-    function = partial(_plan, file, number)
-    return replace(bundled(engines[0]), name=name, function=function, variants=engines, devices=devices, spec=None)
+    return replace(bundled(engines[0]), name=name, function=plan, variants=engines, devices=devices, spec=None)
 
 
-def _plan(file: str, number: int, p: Problem, device: DeviceInfo, variant: str) -> Plan:
+def _mutated_plan(plan: Plan, file: str, number: int) -> Plan:
     def mutated(launch: Launch) -> Launch:
         assert isinstance(launch.source, Path)
         if file not in _files_of(launch.source):
             return launch
         return replace(launch, source=folder_with_mutants(file) / launch.source.name, args=[number, *launch.args])
 
-    plan = bundled(variant).plan(p, device)
     return replace(plan, steps=[mutated(step) if isinstance(step, Launch) else step for step in plan.steps])
 
 
