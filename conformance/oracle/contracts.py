@@ -14,8 +14,11 @@ _NARROW = ("narrow-partials", "tf32", "truncate-output")
 _TRANSFORMED = ("transform", "truncate-output")
 
 
-def explaining_contracts(bench: Bench, terms: Terms, probe: str) -> tuple[str, ...]:
-    """The fewest further contracts under which the engine passes, when `probe` was the first to fail."""
+def explaining_contracts(bench: Bench, terms: Terms, probe: str, diagnosed: bool) -> tuple[str, ...]:
+    """The fewest further contracts under which the engine passes, when `probe` was the first to fail.
+
+    An output that a `diagnosed` direct sum reproduces came from no transform, however well that bound fits.
+    """
     terms = replace(terms, extra_probes=terms.extra_probes & {probe})
     outcomes = {Arithmetic.of(bench.problem, terms.contracts): False}
 
@@ -27,7 +30,7 @@ def explaining_contracts(bench: Bench, terms: Terms, probe: str) -> tuple[str, .
         return outcomes[arithmetic]
 
     for family in _families(bench.problem, probe):
-        if passes(needed := set(family)):
+        if not (diagnosed and "transform" in family) and passes(needed := set(family)):
             for contract in family:
                 needed = needed - {contract} if passes(needed - {contract}) else needed
             return tuple(contract for contract in CONTRACTS if contract in needed)

@@ -18,6 +18,8 @@ from conformance.oracle.sampling import Sample, take_sample
 from conformance.oracle.triage import Ruling, triage
 from conformance.problem import Problem
 
+_OF_DIRECT_SUMS = ("narrow-operands", "narrow-accumulator")
+
 
 class Oracle:
     """Keeps its buffers and recent references from one problem to the next."""
@@ -71,6 +73,6 @@ def _complete(bench: Bench, terms: Terms, ruling: Ruling) -> Finding:
             evidence.save(terms.save_to)
     # A small mistake can hide inside a loose contract, but it is no rounding error.
     if ruling.may_be_rounding and finding.kind != "unwritten" and finding.cause in (None, *ROUNDING_CAUSES):
-        contracts = explaining_contracts(bench, terms, ruling.trial.probe.name)
+        contracts = explaining_contracts(bench, terms, ruling.trial.probe.name, finding.cause in _OF_DIRECT_SUMS)
         return wording.as_precision(finding, contracts) if contracts else finding
     return finding

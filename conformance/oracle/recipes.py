@@ -14,7 +14,7 @@ _ENOUGH_OUTPUTS = 50  # a problem with fewer repeats those probes that see a fau
 _MOST_ROUNDS = 8
 _LONG = 64  # a sum within this factor of the accumulator's capacity also gets a thinned exact probe
 _ONE_SIDED = {"relu", "leaky_relu", "clip", "silu", "gelu", "gelu_tanh", "min", "max"}
-_EXPONENTIAL = {"sigmoid", "tanh", "silu", "gelu", "gelu_tanh"}  # a careless one overflows on large inputs
+EXPONENTIAL = {"sigmoid", "tanh", "silu", "gelu", "gelu_tanh"}  # a careless one overflows on large inputs
 _FAR = 20  # bits from 1: outside the range of fp16, and well inside that of fp32
 _WIDEST_INTEGER = 10  # bits; wider operands would leave room for too few terms
 
@@ -81,7 +81,8 @@ def recipes(problem: Problem, arithmetic: Arithmetic, extra_probes: frozenset[st
     precise = [*_ties(problem, pair, arithmetic, exact), *_sparse(pair, arithmetic)]
     yield from precise
     yield from _rounding(problem, pair, arithmetic)
-    if _EXPONENTIAL & kinds:
+    yield from _extreme(pair)
+    if EXPONENTIAL & kinds:
         yield replace(exact, name="large", spread=256)
     for round in range(1, rounds(problem)):
         yield from (replace(recipe, round=round) for recipe in (exact, *precise))
@@ -172,6 +173,18 @@ def _rounding(problem: Problem, pair: tuple[Operand, Operand], arithmetic: Arith
     for name, signed, size in (("signed", True, small), ("positive", False, 2.0**_FAR if free else math.inf)):
         a, b = (_full(operand, signed and operand.signed, integer) for operand in pair)
         yield Recipe(name, a, b, exact=integer, fine_operands=True, size=size, planted=(0.0, 0.0))
+
+
+def _extreme(pair: tuple[Operand, Operand]) -> Iterator[Recipe]:
+    """8-bit integers at the far ends of their ranges, where two products already overflow 16 bits."""
+    if all(operand.name and operand.type.is_integer and operand.type.nbytes == 1 for operand in pair):
+        yield Recipe("extreme", _far_end(pair[0]), _far_end(pair[1]))
+
+
+def _far_end(operand: Operand) -> Fill:
+    """The two values of the greatest magnitude on one side."""
+    low = operand.type.min if operand.signed else operand.type.max - 1
+    return replace(_fill(operand, float(low), 1.0, 2), signed=False)
 
 
 def _full(operand: Operand, signed: bool, integer: bool) -> Fill:

@@ -18,6 +18,7 @@ from conformance.problem.rules import spell
 def misread_inputs(case: Case) -> Iterator[Hypothesis]:
     yield from _flips(case)
     yield from _layouts(case)
+    yield from _interleaved_groups(case)
     for name in case.problem.operand_names:
         values = case.evidence.inputs[name]
         if len(values) > 1:
@@ -28,6 +29,17 @@ def misread_inputs(case: Case) -> Iterator[Hypothesis]:
             other, word = (np.uint8, "unsigned") if type.min < 0 else (np.int8, "signed")
             misread = {name: values.astype(type.dtype).view(other).astype(np.float64)}
             yield Hypothesis("wrong-signedness", f"{name} is read as {word}", inputs=misread)
+
+
+def _interleaved_groups(case: Case) -> Iterator[Hypothesis]:
+    """Filter k meets group k % groups, where it should meet k / (filters in a group)."""
+    conv, got = case.problem.plain, case.judgement.got
+    if conv.direction == "fwd" and conv.groups > 1 and conv.k > 1 and not case.judgement.bound.stages:
+        w = case.evidence.inputs[conv.w_name]
+        dealt = w.reshape(conv.k, conv.groups, *w.shape[2:]).swapaxes(0, 1)
+        by_image = got.swapaxes(0, 1).reshape(conv.n, conv.k, conv.groups, *conv.out)
+        words = "the filters are dealt to the groups in turn, not in runs"
+        yield Hypothesis("wrong-group", words, inputs={conv.w_name: dealt}, got=np.moveaxis(by_image, 2, 0))
 
 
 def _flips(case: Case) -> Iterator[Hypothesis]:
@@ -78,7 +90,7 @@ def _exchanged(tensor: Tensor, first: int, second: int) -> Shape:
     return tuple(strides)
 
 
-def _memory(tensor: Tensor, values: Values) -> Values:
+def memory_of(tensor: Tensor, values: Values) -> Values:
     """The elements where they lie, with zeros in the gaps."""
     memory = np.zeros(tensor.span)
     _view(memory, tensor.grouped_shape, tensor.grouped_strides)[...] = values
@@ -90,7 +102,7 @@ def _view(memory: Values, shape: Shape, strides: Shape) -> Values:
 
 
 def _reread(tensor: Tensor, values: Values, strides: Shape) -> Values:
-    return _view(_memory(tensor, values), tensor.grouped_shape, strides)
+    return _view(memory_of(tensor, values), tensor.grouped_shape, strides)
 
 
 def _layouts(case: Case) -> Iterator[Hypothesis]:
@@ -106,6 +118,15 @@ def _layouts(case: Case) -> Iterator[Hypothesis]:
                 got = reread.pop(evidence.output, None)
                 explanation = f"{' and '.join(names)} {'are' if count > 1 else 'is'} addressed {words}"
                 yield Hypothesis("swapped-layout", explanation, inputs=reread, got=got)
+
+
+def misread_intermediate(case: Case) -> Iterator[Hypothesis]:
+    """For a later step of a linked graph."""
+    name = next(str(step.source) for step in case.problem.steps if step.target == case.evidence.output)
+    source = case.problem.outputs[name]
+    for words, strides in _other_orders(source).items():
+        sums = _reread(source, case.judgement.sums, strides)
+        yield Hypothesis("swapped-layout", f"{name} is read {words}", sums=sums)
 
 
 def wrong_geometry(case: Case) -> Iterator[Hypothesis]:
@@ -163,7 +184,7 @@ def _filled_padding(case: Case, conv: PlainConv, name: str) -> Iterator[Hypothes
     clamped = np.pad(x, [(0, 0)] * 3 + margins, "edge")
     leading = np.indices((*x.shape[:3], *[1] * len(size)), sparse=True)[:3]
     address = sum(at * stride for at, stride in zip((*leading, *grid), conv.x.grouped_strides, strict=True))
-    unchecked = np.pad(_memory(conv.x, x), 1).take(address + 1, mode="clip")
+    unchecked = np.pad(memory_of(conv.x, x), 1).take(address + 1, mode="clip")
     edges = {
         f" {side} {letter}": outside
         for letter, at, size in zip(pixel_axes(len(grid)), grid, conv.size, strict=True)

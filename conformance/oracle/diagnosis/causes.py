@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from conformance.oracle.diagnosis import addressing, epilogue, precision, terms
+from conformance.oracle.diagnosis import addressing, epilogue, nonfinite, pitches, precision, terms
 from conformance.oracle.diagnosis.hypothesis import Case, Hypothesis
 from conformance.oracle.evidence import Evidence
 
@@ -20,8 +20,10 @@ def find_cause(evidence: Evidence) -> Hypothesis | None:
     """Prefers one that reproduces the whole output to one that reproduces only its wrong elements."""
     judged = evidence.judgement
     elements = judged.got.size + sum(values.size for values in evidence.inputs.values())
-    if elements > _MOST_ELEMENTS or not np.isfinite(judged.got).all() or not np.isfinite(judged.sums).all():
+    if elements > _MOST_ELEMENTS:
         return None
+    if not (np.isfinite(judged.got).all() and np.isfinite(judged.sums).all()):
+        return nonfinite.explain_nonfinite(evidence)
     case, partial = Case(evidence), None
     with np.errstate(all="ignore"):
         for hypothesis in _hypotheses(case):
@@ -43,7 +45,13 @@ def _hypotheses(case: Case) -> Iterator[Hypothesis]:
         yield from terms.miscounted(case)
         yield from addressing.wrong_geometry(case)
         yield from precision.narrow_operands(case)
+    else:
+        yield from addressing.misread_intermediate(case)
     yield from precision.wrong_rounding(case)
     yield from epilogue.wrong_post_ops(case)
     yield from addressing.misplaced_output(case)
     yield from epilogue.distortions(case)
+    yield from epilogue.clamping(case)
+    if case.evidence.is_sum:
+        yield from pitches.wrong_pitches(case)
+    yield from pitches.shuffled_output(case)

@@ -44,6 +44,20 @@ def distortions(case: Case) -> Iterator[Hypothesis]:
         )
 
 
+def clamping(case: Case) -> Iterator[Hypothesis]:
+    """Only where all the wrong elements sit on the two limits, and some others lie between."""
+    judged = case.judgement
+    low, high = judged.got.min(), judged.got.max()
+    if np.isin(judged.got[judged.wrong], (low, high)).all() and ((low < judged.got) & (judged.got < high)).any():
+        limits = [
+            f"{word} {limit:g}" for word, limit in (("least", low), ("most", high)) if limit in judged.got[judged.wrong]
+        ]
+        bound = replace(judged.bound, stages=(*judged.bound.stages, Stage("clip", (low, high))))
+        yield Hypothesis(
+            "clamped-output", f"the output is clamped to at {' and at '.join(limits)}", bound=bound, rivals=16
+        )
+
+
 def wrong_post_ops(case: Case) -> Iterator[Hypothesis]:
     bound = case.judgement.bound
     stages = bound.stages
@@ -85,6 +99,7 @@ def _substitutes(stage: Stage) -> Iterator[tuple[str, Stage]]:
     if stage.kind == "clip":
         low, high = stage.parameters
         yield "clip has no upper limit", replace(stage, parameters=(low, np.inf))
+        yield "the lower limit of clip is zero", replace(stage, parameters=(0.0, high))
         yield "clip has no lower limit", replace(stage, parameters=(-np.inf, high))
 
 

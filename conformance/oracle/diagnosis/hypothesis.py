@@ -41,6 +41,9 @@ CAUSES = (
     "wrong-post-op",
     "post-op-order",
     "wrong-post-op-operand",
+    "overflowing-post-op",
+    "clamped-output",
+    "spread-nonfinite",
 )
 _SAMPLE = 24
 _QUICK_SAMPLE = 3

@@ -1,6 +1,6 @@
 """Hypotheses that values are rounded too early, too coarsely or in the wrong direction."""
 
-import itertools
+import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -63,9 +63,20 @@ def wrong_rounding(case: Case) -> Iterator[Hypothesis]:
     if type.is_integer:
         wrapped = np.rint(expected).astype(np.int64).astype(type.dtype).astype(np.float64)
         yield stored("wrapped-output", f"the result wraps around in {type}, instead of saturating", wrapped)
+    if case.problem.signature.accumulator.is_integer:
+        for verb, sums in (("wraps around", _wrapped(judged.sums)), ("saturates", _saturated(judged.sums))):
+            yield Hypothesis("narrow-accumulator", f"the sum {verb} in int16", sums=sums)
     for narrow in _narrower(case):
         words = f"the sum is rounded to {narrow} before it is used"
         yield Hypothesis("narrow-accumulator", words, sums=narrow.round(judged.sums))
+
+
+def _wrapped(values: Values) -> Values:
+    return values.astype(np.int64).astype(np.int16).astype(np.float64)
+
+
+def _saturated(values: Values) -> Values:
+    return np.clip(values, -(2**15), 2**15 - 1)
 
 
 def _narrower(case: Case) -> list[ElementType]:
@@ -80,11 +91,22 @@ def narrow_accumulator(case: Case) -> Hypothesis | None:
     if np.count_nonzero(sampled[0][1]) > _LONGEST_REPLAY:
         return None
     orders = [[(index, np.moveaxis(terms, 0, last).ravel()) for index, terms in sampled] for last in (0, -1)]
-    for type, ordered in itertools.product(_narrower(case), orders):
-        for words, add in _summations(type, len(ordered[0][1]), sampled[0][1].shape):
+    for words, add in _replays(case, sampled[0][1].shape):
+        for ordered in orders:
             if all(case.explains(index, np.array([add(terms)], np.float64)).all() for index, terms in ordered):
-                return Hypothesis("narrow-accumulator", f"{words} {type}")
+                return Hypothesis("narrow-accumulator", words)
     return None
+
+
+def _replays(case: Case, shape: tuple[int, ...]) -> Iterator[tuple[str, Callable[[Values], Any]]]:
+    if case.problem.signature.accumulator.is_integer:
+        yield "pairs of products saturate in int16", _saturating_pairs
+    for type in _narrower(case):
+        yield from ((f"{words} {type}", add) for words, add in _summations(type, math.prod(shape), shape))
+
+
+def _saturating_pairs(terms: Values) -> float:
+    return _saturated(np.add.reduceat(terms, np.arange(0, len(terms), 2))).sum()
 
 
 def _summations(
