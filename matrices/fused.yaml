@@ -22,6 +22,10 @@ problems:
   - name: each-step
     post_ops: [bias, scale, sum, relu, leaky_relu, clip, sigmoid, tanh, silu, gelu, gelu_tanh, add, mul, min, max]
 
+  - name: parameters
+    graph: fused
+    post_ops: ["sum:-0.5", "leaky_relu:0.2", "clip:-1:2"]
+
   - name: broadcasting
     signature: [fp32, bf16]
     post_ops: ["add:scalar", "mul:c", "min:nc", "max:hw", "add:w", "mul:n", "add:nchw:fp32"]

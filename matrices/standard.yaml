@@ -57,9 +57,15 @@ problems:
         problems: &relations
           - {name: one-pixel, size: [1, 1x1, 1x1x1], filter: [1, 3], pad: same}
           - {name: filter-is-image, size: [3, 3x3, 3x3x3, 6, 5x4, 2x3x4], filter: size}
+          - {name: filter-is-image-padded, size: [3, 3x3, 3x3x3], filter: size, pad: 1, stride: [1, 3]}
+          - {name: dilated-filter-is-image, size: [5, 5x5, 5x5x5], filter: 3, dilation: 2}
+          - {name: one-output-with-remainder, size: [4, 4x4, 4x4x4], filter: 3, stride: 2}
+          - {name: output-is-image-under-stride, size: [3, 3x3, 3x3x3], filter: 1, stride: 2, pad: 1}
           - {name: one-output-row, size: [3x9, 9x3, 3x5x4, 5x3x4, 4x5x3], filter: 3}
           - {name: flat-axis, size: [1x9, 9x1, 1x5x4, 5x1x4, 4x5x1], filter: 3, pad: 1}
           - {name: filter-is-stride, size: [13, 8x13, 4x5x9], filter: [2, 4], stride: filter}
+          - {name: filter-is-stride-padded, size: [8, 8x6, 2x4x6], filter: 2, stride: 2, pad: 1}
+          - {name: filter-is-stride-dilated, size: [8, 8x6, 4x4x6], filter: 2, stride: 2, dilation: 2}
           - {name: stride-past-filter, size: [14, 14x11, 6x7x9], filter: 3, stride: 4, pad: 1}
           - {name: stride-past-image, size: [2, 2x3, 2x1x3], filter: 3, stride: 4, pad: 1}
           - {name: remainder-under-stride, size: [10, 10x8, 4x6x8], filter: 3, stride: 2, pad: [0, 1]}
@@ -172,8 +178,46 @@ problems:
       - {n: 2, c: 72, k: 136, groups: 2, size: [75, 5x15, 3x3x4], filter: 3}
       - {n: 2, c: 16, k: 24, size: [3136, 56x56, 7x14x14], filter: 3}
       - {n: 1, c: 3, k: 8, size: [9001, 131x133, 17x18x35], filter: 3, stride: [1, 2]}
-      - {n: 1, c: 520, k: 1030, size: [9, 3x3, 1x3x3], filter: 1}
+      - {n: 1, c: 1030, k: 40, size: [9, 3x3, 1x3x3], filter: 1}
+      - {n: 1, c: 40, k: 1030, size: [9, 3x3, 1x3x3], filter: 1}
       - {n: 1, c: 1030, k: 1030, groups: 1030, size: [9, 3x3, 2x2x3], filter: 3}
+
+  # The tails above have ordinary windows. A halo or a tile's origin that is wrong for another shows from the second tile.
+  - name: windows-across-tiles
+    problems:
+      - size: [301, 3x141, 71x4, 3x3x71, 3x37x4, 37x4x3]
+        problems:
+          - c: 8
+            k: 8
+            problems: &other-windows
+              - {filter: 1, stride: 2}
+              - {filter: 3}
+              - {filter: 3, stride: 2, pad: 1}
+              - {filter: 3, dilation: 2, pad: 2}
+              - {filter: 2, stride: 3, dilation: 2, pad: 2, pad_after: 1}
+          - {c: 2, k: 2, groups: 2, problems: *other-windows}
+          - {c: 2, k: 2, groups: [1, 2], filter: [5, 7], pad: same, size: [301, 3x71, 35x4, 1x2x35]}
+      - size: [9, 4x5, 3x3x4]
+        n: 1
+        problems:
+          - {c: 64, k: 32, problems: *other-windows}
+          - {c: 5, k: 133, problems: *other-windows}
+          - {c: 67, k: 67, groups: 67, problems: *other-windows}
+          - {c: 3, k: 6, groups: 3, n: 9, problems: *other-windows}
+          - {c: 34, k: 2, groups: 2, problems: *other-windows}
+          - {c: 33, k: 5, filter: 5, pad: 2}
+      - c: 2
+        k: 2
+        groups: [1, 2]
+        problems:
+          - size: [77, 14x37, 3x14x15]
+            problems:
+              - {filter: 3, dilation: 12, pad: 12}
+              - {filter: 3, stride: 2, dilation: 4, pad: 3}
+              - {filter: 3, stride: 4, dilation: 2, pad: 1}
+              - {filter: [6, 8], stride: 5, pad: 3}
+          - {size: 37x39, filter: 3x2, stride: 2x1, dilation: 1x2, pad: 1x0}
+          - {size: 9x19x35, filter: 1x2x3, stride: 1x2x1, dilation: 1x1x2, pad: 0x2x1}
 
   # Long enough for narrow partial sums to show, and for split-K to have a last, short part.
   - name: long-sums
@@ -203,6 +247,9 @@ problems:
       - {size: [65537, 1x65537, 65537x1, 1x1x65537, 1x65537x1, 65537x1x1]}
       - {n: 257, c: 8, k: 256, size: [1, 1x1, 1x1x1], filter: 1}
 
+  # More results than a capped grid, of 4,096 blocks of 256 threads, covers in one pass.
+  - {name: past-one-grid, direction: [fwd, dgrad], n: 1, c: 8, k: 8, size: [131101, 361x365, 50x51x52], filter: 1}
+
   # Each differs from the first in one field, and most keep its output's shape: a cache whose key lacks the field fails.
   - name: neighbours
     c: 8
@@ -229,6 +276,8 @@ problems:
       - {size: [11x10, 12x9, 10x12]}
       - {size: 4x6x8, problems: *neighbours}
       - {size: [3x6x8, 4x5x8, 4x6x7]}
+      - {size: [12, 12x8, 4x8x12], stride: 4, dilation: [1, 2]}
+      - {size: [12, 12x8, 4x8x12], stride: 5}
 
   # Further layouts and types meet a shorter list, with something of every family above.
   - layout: [nchw/nhwc/nchw, nhwc/nchw/nhwc, nchw/nchw/nhwc, nhwc/nhwc/nchw, nchw/nhwc/nhwc, nhwc/nchw/nchw, gnchw, gnhwc]
@@ -316,8 +365,8 @@ problems:
     pad: 1
     problems:
       - post_ops:
-          [bias, relu, bias+relu, scale+bias, sum, "bias+sum:0.5+leaky_relu", "clip:-1:2", sigmoid, tanh, bias+silu,
-           gelu, gelu_tanh, add+relu, "mul:c+min:scalar+max:nw"]
+          [bias, relu, bias+relu, scale+bias, sum, "bias+sum:0.5+leaky_relu", "leaky_relu:0.2", "leaky_relu:1.5",
+           "clip:-1:2", sigmoid, tanh, bias+silu, gelu, gelu_tanh, add+relu, "mul:c+min:scalar+max:nw"]
       - {c: 16, k: 128, filter: 1, pad: 0, post_ops: [bias, bias+relu]}
       - {c: 18, k: 18, groups: [3, 18], stride: 2, post_ops: [bias, bias+relu]}
       - {post_ops: bias+relu, graph: [linked, "linked:fp32"]}

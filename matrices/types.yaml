@@ -12,8 +12,8 @@ problems:
       - {name: grouped, c: 6, k: 9, groups: 3, size: 13, stride: 2, dilation: 2}
       - {name: depthwise, c: 5, k: 5, groups: 5, size: 3x4x5}
       - {name: long-sums, n: 5, c: 96, k: 96, size: 4x5, filter: 1, pad: 0}
-  - {direction: fwd, signature: uint8/int8/int32/int32, problems: *shapes}
-  - {signature: [int8, fp8e4m3, fp8e5m2, fp8e4m3fnuz, fp8e5m2fnuz], problems: *shapes}
+  - {direction: fwd, signature: [uint8/int8/int32/int32, uint8/int8/uint8/int32], problems: *shapes}
+  - {signature: [int8, uint8, fp8e4m3, fp8e5m2, fp8e4m3fnuz, fp8e5m2fnuz], problems: *shapes}
   - direction: fwd
     signature: [int8, uint8/int8/uint8/int32]
     post_ops: [scale, scale+bias+relu]
