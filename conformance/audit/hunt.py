@@ -53,7 +53,7 @@ class Hunt:
 
 
 def _by_our_oracle(runner: Runner, specimen: Specimen, course: Iterable[Problem]) -> Outcome:
-    tried, reason, ahead = 0, "no problem lies in its scope", iter(course)
+    tried, reason, ahead = 0, None, iter(course)
     for p in ahead:
         result = _worst(runner, specimen.engine, p)
         tried, reason = tried + result.was_checked, result.reason or reason
@@ -65,7 +65,7 @@ def _by_our_oracle(runner: Runner, specimen: Specimen, course: Iterable[Problem]
             return Outcome(specimen, "false-alarm", tried, shared, "it fails without its fault too")
         later = (_worst(runner, specimen.engine, p) for p in ahead if specimen.causes and within_reach(p))
         return Outcome(specimen, "caught", tried, result, named=_first_causes(chain([result], later)))
-    if not tried:
+    if reason and not tried:
         return Outcome(specimen, "skipped", reason=reason)
     verdict = "passed" if specimen.correct else "excused" if specimen.excuse else "missed"
     return Outcome(specimen, verdict, tried, reason=specimen.excuse)

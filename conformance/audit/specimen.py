@@ -8,6 +8,8 @@ from conformance.engines.engine import Engine
 from conformance.problem import Problem
 from conformance.runner import Result
 
+_SYMPTOMS = {"wrong-value", "precision", "zero-output"}
+
 
 @dataclass(frozen=True, kw_only=True)
 class Specimen:
@@ -67,6 +69,6 @@ class Outcome:
 
 
 def causes_named(result: Result) -> frozenset[str]:
-    """The diagnosed causes, the contracts, and the kinds that say more than that a value is wrong."""
-    words = {word for finding in result.findings for word in (finding.cause, finding.contract, finding.kind) if word}
-    return frozenset(words - {"wrong-value", "precision"})
+    """The diagnosed causes, the contracts and the kinds, less those that only describe the output."""
+    words = {word for each in result.findings for word in (each.cause, each.kind, *(each.contract or "").split(","))}
+    return frozenset(word for word in words - _SYMPTOMS if word)

@@ -10,8 +10,9 @@ from conformance.report.terminal import describe, table
 
 _HEADINGS = {"faults": "named faults caught", "mutants": "mutants caught", "controls": "false alarms"}
 _RIGHT_CAUSE = f"""\
-right cause: among a fault's first {FAILURES_HEARD} failures, the first that says more than "wrong value" gives
-a diagnosed cause, a contract or a kind of finding that is listed for that fault; silence counts as wrong"""
+right cause: among a fault's first {FAILURES_HEARD} failures, the first that says more than that the output is
+wrong or zero gives a diagnosed cause, a contract or a kind of finding that is listed for that fault;
+silence counts as wrong"""
 
 
 def line_for(outcome: Outcome) -> str:

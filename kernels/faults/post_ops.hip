@@ -6,9 +6,9 @@ struct Chain : Epilogue {
     unsigned fault;
 
     __device__ float operand(const PostOp& op, Point point) const {
-        if (FAULT("bias-ignores-group")) point.group = 0;
-        if (FAULT("scale-taken-per-tensor")) point.group = point.inner = 0;
-        if (FAULT("added-tensor-broadcast-over-batch")) point.outer = 0;
+        if (FAULT("bias-ignores-group") && op.operation == Operation::add) point.group = 0;
+        if (FAULT("scale-taken-per-tensor") && op.operation == Operation::mul) point.group = point.inner = 0;
+        if (FAULT("added-tensor-broadcast-over-batch") && op.operation == Operation::add) point.outer = 0;
         return op.operand.load(point);
     }
 
@@ -38,6 +38,7 @@ struct Chain : Epilogue {
     __device__ void finish(const Point& point, float value) const {
         for (int step = 0; step < length; ++step) {
             const PostOp& op = chain[FAULT("chain-runs-backwards") ? length - 1 - step : step];
+            if (FAULT("missing-operand-read")) value += 0.0f * op.operand.load(point);
             value = op.operand.data ? binary(op, value, operand(op, point)) : unary(op, value, point);
         }
         if (FAULT("requantising-truncates")) value = truncf(value);

@@ -81,7 +81,7 @@ CATALOGUE: dict[str, list[Fault]] = {
     ],
     "tail tiles": [
         Fault("sum-tail-dropped", kernel.tiled, _LOST, **_BF16),
-        Fault("last-step-is-the-remainder", kernel.tiled, f"{_LOST} zero-output"),
+        Fault("last-step-is-the-remainder", kernel.tiled, _LOST),
         Fault("tail-unrolled-by-four", kernel.tiled, _LOST),
         Fault("sum-tail-keeps-last-step", kernel.tiled, "doubled-terms", **_BF16),
         Fault("swizzle-assumes-multiple-of-8", kernel.tiled, "unwritten"),
@@ -192,11 +192,13 @@ CATALOGUE: dict[str, list[Fault]] = {
     "cache keys": [
         Fault("cache-key-lacks-padding", kernel.cached, "stale-memory", **_REPLAYED),
         Fault("cache-key-lacks-dilation", kernel.cached, "stale-memory", **_REPLAYED),
+        Fault("cache-key-lacks-stride", kernel.cached, "stale-memory", **_REPLAYED),
         Fault("cache-key-lacks-layout", kernel.cached, "stale-memory", layout=["nchw", "nhwc"], **_REPLAYED),
     ],
     "out of bounds": [
         Fault("workspace-sized-for-output-type", kernel.split_with_workspace, "out-of-bounds", **_WGRAD, **_BF16),
         Fault("filter-left-flipped", kernel.flipping_in_place, "input-modified", features="flipped"),
+        _fused("missing-operand-read", kernel.with_post_ops, _STRAY),
         Fault("prefetch-past-the-end", kernel.vectorised, "out-of-bounds", **_FP16, **_EMULATED),
         Fault("feature-tail-loaded-unguarded", kernel.tiled, "out-of-bounds", **_EMULATED),
     ],
@@ -205,7 +207,7 @@ CATALOGUE: dict[str, list[Fault]] = {
             "fp16-subnormals-flushed", kernel.imprecise, "flushed-subnormals flush-subnormals", **_FP16, **_SUBNORMALS
         ),
         Fault("fp32-results-flushed", kernel.imprecise, "flushed-subnormals flush-subnormals", **_SUBNORMALS),
-        Fault("padding-masked-by-multiplying", kernel.forward, "spread-nan", **_NONFINITE),
+        Fault("padding-masked-by-multiplying", kernel.forward, "spread-nonfinite", **_NONFINITE),
     ],
     "post-ops": [
         _fused("bias-ignores-group", kernel.with_post_ops, "wrong-post-op-operand"),
@@ -218,8 +220,8 @@ CATALOGUE: dict[str, list[Fault]] = {
         _fused("relu-skips-the-tail", kernel.with_post_ops, "missing-post-op", **_FP16),
         _fused("leaky-slope-fixed", kernel.with_post_ops, "wrong-post-op"),
         _fused("clip-floor-fixed-at-zero", kernel.with_post_ops, "wrong-post-op"),
-        _fused("sigmoid-overflows", kernel.with_post_ops, "overflow"),
-        _fused("tanh-overflows", kernel.with_post_ops, "overflow", **_FP16),
+        _fused("sigmoid-overflows", kernel.with_post_ops, "overflowing-post-op"),
+        _fused("tanh-overflows", kernel.with_post_ops, "overflowing-post-op", **_FP16),
         _fused("silu-without-its-factor", kernel.with_post_ops, "wrong-post-op", **_FP16),
         _fused("gelu-approximated", kernel.with_post_ops, "wrong-post-op", **_FP16),
         _fused("gelu-tanh-by-one-sigmoid", kernel.with_post_ops, "wrong-post-op"),
@@ -243,8 +245,10 @@ CATALOGUE: dict[str, list[Fault]] = {
         ),
         Fault("int8-not-sign-extended", kernel.imprecise, "wrong-signedness", signature="int8/int32"),
         Fault("int8-output-wraps", kernel.imprecise, "wrapped-output", signature="int8"),
-        Fault("int8-saturates-at-minus-127", kernel.imprecise, "wrapped-output", signature="int8"),
-        Fault("uint8-saturates-at-127", kernel.imprecise, "wrapped-output", signature="uint8"),
+        Fault("int8-saturates-at-minus-127", kernel.imprecise, "clamped-output", signature="int8"),
+        Fault(
+            "uint8-saturates-at-127", kernel.imprecise, "clamped-output", signature="uint8", matrices="standard types"
+        ),
         _fused("requantising-truncates", kernel.with_post_ops, "truncated-output truncate-output", signature="int8"),
         _fused("requantising-rounds-ties-away", kernel.with_post_ops, "wrong-ties", signature="int8"),
         Fault("ocp-fp8-read-as-fnuz", kernel.imprecise, "scaled-output", signature="fp8e4m3/fp32"),
