@@ -38,10 +38,8 @@ class Bug:
     escapes: int = 0  # problems in the region that passed
 
     def has(self, symptom: Symptom) -> bool:
-        return symptom.kind == self.example.findings[0].kind and symptom.variant in {
-            self.example.variant,
-            *self.variants,
-        }
+        own = Symptom.of(self.example)
+        return symptom == own or (symptom.kind == own.kind and symptom.variant in self.variants)
 
     def covers(self, p: Problem) -> bool:
         return self.region is not None and self.region.covers(p)

@@ -15,7 +15,7 @@ from conformance.problem import Problem
 from conformance.runner.result import Result
 from conformance.sources.strategies import Choices, Space, traits_of
 
-_SEQUENCE_ONE_IN = 10
+_SEQUENCE_ONE_IN = 8
 _UNSTEERED_ONE_IN = 16  # these test the regions, and find what hides in them
 _REDRAWS = 8
 _AHEAD = 16  # trials in hand for each worker, so that a slow one holds up no other

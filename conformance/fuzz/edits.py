@@ -1,16 +1,18 @@
 """Changes to a problem that leave it valid, and within a scope."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from typing import Any
 
 from conformance.errors import InvalidProblem
 from conformance.problem import Problem, Scope, Shape
 from conformance.problem.keys import same_padding
+from conformance.sources.strategies.axes import Window
 
 Changes = Mapping[str, Any]  # new values for fields of a problem
 
 AXIS_DEFAULTS = {"size": 1, "filter": 1, "stride": 1, "dilation": 1, "pad_before": 0, "pad_after": 0, "output_pad": 0}
 VIEWS = {"x_strides": "x", "w_strides": "w", "y_strides": "y"}
+_WINDOW = ("filter", "stride", "dilation", "pad_before", "pad_after")
 
 
 def edited(p: Problem, changes: Changes, scope: Scope) -> Problem | None:
@@ -29,13 +31,10 @@ def edited(p: Problem, changes: Changes, scope: Scope) -> Problem | None:
 
 
 def _with_dependents(p: Problem, changes: Changes, scope: Scope) -> dict[str, Any]:
-    new = {field: getattr(p, field) for field in (*AXIS_DEFAULTS, "transposed", "direction", "post_ops")} | dict(
-        changes
-    )
-    steps = map(max, new["stride"], new["dilation"])
-    new["output_pad"] = tuple(
-        min(pad, step - 1) * new["transposed"] for pad, step in zip(new["output_pad"], steps, strict=True)
-    )
+    new = {field: getattr(p, field) for field in (*AXIS_DEFAULTS, "transposed", "direction", "post_ops")}
+    new.update(changes)
+    most = (max(steps) - 1 if new["transposed"] else 0 for steps in zip(new["stride"], new["dilation"], strict=True))
+    new["output_pad"] = tuple(map(min, new["output_pad"], most))
     if new["direction"] not in ("fwd", "dgrad") or not new["post_ops"]:
         new |= {"post_ops": (), "link": None}
     if scope.only.get("pad") == ("same",):
@@ -72,7 +71,7 @@ def with_axes(p: Problem, order: Iterable[int | None]) -> Changes:
     return changes
 
 
-def on_axes(p: Problem, fields: Iterable[str], axes: Iterable[int], value: int) -> Changes:
+def on_axes(p: Problem, fields: Iterable[str], axes: Container[int], value: int) -> Changes:
     """Sets the fields to the value on these axes."""
     return {
         field: tuple(value if axis in axes else old for axis, old in enumerate(getattr(p, field))) for field in fields
@@ -83,13 +82,8 @@ def keeping_out(p: Problem, changes: Changes) -> Changes:
     """The changes to the window, with the input resized so that the output keeps its extents."""
     if p.transposed:
         return changes
-    window = (
-        changes.get(field, getattr(p, field)) for field in ("filter", "stride", "dilation", "pad_before", "pad_after")
-    )
-    size = tuple(
-        max((out - 1) * stride + (taps - 1) * dilation + 1 - before - after, 1)
-        for out, taps, stride, dilation, before, after in zip(p.out, *window, strict=True)
-    )
+    fields = (changes.get(field, getattr(p, field)) for field in _WINDOW)
+    size = tuple(max(Window(*window).size_for(out), 1) for out, *window in zip(p.out, *fields, strict=True))
     return {**changes, "size": size}
 
 

@@ -9,7 +9,8 @@ from conformance.problem.keys import describe
 from conformance.problem.postops import POST_OPS
 from conformance.sources.strategies import Choices, Space
 
-_WINDOW_FIELDS = (("stride",), ("dilation",), ("filter",), ("pad_before", "pad_after"), ("pad_after",))
+_BOTH_PADS = ("pad_before", "pad_after")
+_WINDOW_FIELDS = (("stride",), ("dilation",), ("filter",), _BOTH_PADS, ("pad_after",))
 _TRIES = 20
 
 
@@ -24,7 +25,8 @@ def neighbours(p: Problem, scope: Scope) -> list[Problem]:
 def twin(choose: Choices, p: Problem, space: Space) -> Problem | None:
     """A problem that differs in one field, as little as it can."""
     axes, step = choose.pick((range(p.rank), [choose.below(p.rank)])), choose.pick((1, 1, -1))
-    per_axis = (*_WINDOW_FIELDS, ("size",), ("output_pad",))
+    # Keys are most often made of the tensors' shapes, so the rest of the window comes up more often.
+    per_axis = (*_WINDOW_FIELDS, ("size",), ("output_pad",), *[("stride",), ("dilation",), _BOTH_PADS] * 2)
     options_by_field: list[list[Changes]] = [
         *_kinds(p, space.scope),
         [{"n": p.n + step}],

@@ -15,7 +15,7 @@ from conformance.sources.strategies.counts import BATCHES, LAUNCH_LIMITS, Room
 from conformance.sources.strategies.features import add_features
 
 DEFAULT_WORK = 2**21
-_SHARES_OF_WORK = weighted((2, 64), (4, 8), (2, 1))  # divisors: small problems are quicker, and find as much
+_SHARES_OF_WORK = weighted((2, 64), (4, 8), (2, 1))  # divisors: most problems are small, and so quick
 _LEAST_ROOM = 512  # left to the free values where those of `only` use up the budget
 _WORK_OF_A_GROUP = 64  # libraries loop over groups, so 65,536 of them take seconds
 _ATTEMPTS = 2000
@@ -70,13 +70,12 @@ class Space:
     def _launch_limit(self, choose: Choices, rank: int, pins: Mapping[str, Any]) -> dict[str, Any]:
         """Pins one axis near the 16-bit limit of a launch's grid."""
         count = choose.pick(LAUNCH_LIMITS)
-        limits: list[dict[str, Any]] = [{"n": count}, {"c": count, "groups": 1}, {"k": count, "groups": 1}]
-        limits += [{"groups": count}, {"size": (1,) * (rank - 1) + (count,), "stride": (1,) * rank, "pad": (0,) * rank}]
+        one_row = {"size": (1,) * (rank - 1) + (count,), "stride": (1,) * rank, "pad": (0,) * rank}
+        channels = ({"c": count, "groups": 1}, {"k": count, "groups": 1}, {"groups": count})
+        limits: list[dict[str, Any]] = [{"n": count}, *channels, one_row]
         limit = choose.pick(limits)
-        fits = count * _work_of(pins) * (
-            _WORK_OF_A_GROUP if limit == {"groups": count} else 1
-        ) <= self.work and not pins.keys() & {"c", "k", *limit}
-        return limit if fits else {}
+        work = count * _work_of(pins) * (_WORK_OF_A_GROUP if limit.get("groups") == count else 1)
+        return limit if work <= self.work and pins.keys().isdisjoint({"c", "k", *limit}) else {}
 
 
 def _pins_at(scope: Scope, rank: int) -> dict[str, list[Any]]:
