@@ -4,7 +4,7 @@ import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -22,6 +22,7 @@ class Execution:
     run: Callable[[Buffers, bool], None]
     workspace: int = 0
     compile: Callable[[bool], None] = lambda sanitize: None  # called once before the runs, off the engine's clock
+    threads: int = 0  # that one run launches, where that is known
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -41,9 +42,17 @@ class Engine(ABC):
         return self.function(*arguments, **keywords)
 
     @property
+    def definition(self) -> Callable[..., Any]:
+        """The function as it was written, without decorators and bound arguments."""
+        function = inspect.unwrap(self.function)
+        while isinstance(function, partial):
+            function = inspect.unwrap(function.func)
+        return function
+
+    @property
     def file(self) -> Path:
         """Where the function is written. One with no file counts as being in the working folder."""
-        code = getattr(inspect.unwrap(self.function), "__code__", None)
+        code = getattr(self.definition, "__code__", None)
         return Path(code.co_filename if code else "<unknown>").absolute()
 
     @abstractmethod

@@ -1,5 +1,6 @@
 """The engine for HIP source: it plans launches, and the device compiles and runs them."""
 
+import math
 import operator
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -59,7 +60,8 @@ class HipEngine(Engine):
                 step.run(buffers, sanitize)
             device.wait()
 
-        return Execution(run, plan.workspace, compile)
+        threads = sum(math.prod(step.grid + step.block) for step in steps if isinstance(step, _Launching))
+        return Execution(run, plan.workspace, compile, threads)
 
     def _step(self, step: Launch | Zero, device: Device, sizes: Mapping[str, int]) -> "_Launching | _Zeroing":
         if isinstance(step, Zero):

@@ -14,6 +14,7 @@ _BASE_SECONDS = 60
 # Multiply-adds a second that the slowest honest kernel gets through; on the host, under the sanitizer.
 _SLOWEST_ON_GPU = 1e9
 _SLOWEST_ON_HOST = 1e6
+_COST_OF_A_THREAD = 10  # in multiply-adds: one in the empty part of a tile still runs every barrier and shuffle
 
 
 @dataclass(frozen=True)
@@ -56,8 +57,9 @@ class Dial:
         return os.pread(self._descriptor, self._RECORD.size, 0).ljust(self._RECORD.size, b"\0")
 
 
-def default_timeout(p: Problem, device: DeviceInfo) -> float:
-    return _BASE_SECONDS + p.plain.multiply_adds / (_SLOWEST_ON_GPU if device.is_gpu else _SLOWEST_ON_HOST)
+def default_timeout(p: Problem, device: DeviceInfo, threads: int = 0) -> float:
+    work = p.plain.multiply_adds + _COST_OF_A_THREAD * threads
+    return _BASE_SECONDS + work / (_SLOWEST_ON_GPU if device.is_gpu else _SLOWEST_ON_HOST)
 
 
 @dataclass

@@ -129,6 +129,7 @@ class Evaluator:
         if execution.workspace < 0:
             raise KernelFault("error", f"the engine asks for a workspace of {execution.workspace} bytes")
         execution.compile(self.settings.sanitize)
+        clock.limit = self.settings.timeout or default_timeout(p, self._bench(engine).device.info, execution.threads)
         runs = count()
 
         def run(buffers: Buffers, probe: str) -> None:
