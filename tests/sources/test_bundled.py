@@ -113,6 +113,24 @@ def test_windows_and_relations(plain, grouping):
         assert any(len(set(getattr(p, key))) == p.rank for p in problems)
 
 
+@pytest.mark.parametrize("grouping", GROUPINGS)
+@pytest.mark.parametrize(
+    "window",
+    [
+        lambda p: min(p.stride) > 1 and set(p.filter) == {1},
+        lambda p: min(p.stride) > 1 and set(p.filter) == {3},
+        lambda p: min(p.dilation + p.filter) > 1,
+        lambda p: min(p.dilation + p.filter + p.stride) > 1,
+        lambda p: max(p.pad_before) == 0 and set(p.filter) == {3},
+    ],
+    ids=["strided pointwise", "strided", "dilated", "strided and dilated", "unpadded"],
+)
+def test_every_window_meets_a_second_tile_on_every_axis(plain, grouping, window):
+    problems = [p for p in plain if GROUPINGS[grouping](p) and window(p)]
+    for axis in (lambda p: p.c / 32, lambda p: p.k / 64, lambda p: p.out[-1] / 16, lambda p: p.out[0] / 8):
+        assert max(map(axis, problems)) > 1
+
+
 @pytest.mark.parametrize("rank", [1, 2, 3])
 def test_features_and_further_layouts(rank):
     slices = standard_slices()
