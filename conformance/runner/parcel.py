@@ -54,7 +54,8 @@ class Parcel:
 
 def _pickle(engine: Engine) -> bytes | None:
     """Takes along what it uses from its own module, which may be a script or a test file that no one can import."""
-    module = sys.modules.get(getattr(engine.function, "__module__", ""))
+    name = getattr(engine.definition, "__module__", None) or ""
+    module = None if name.startswith("conformance.") else sys.modules.get(name)
     if module:
         cloudpickle.register_pickle_by_value(module)
     try:

@@ -1,4 +1,5 @@
 import ctypes
+import functools
 
 import numpy as np
 import pytest
@@ -87,6 +88,16 @@ def test_evaluate_takes_a_closure(gain):
         return gain * conformance.reference(p, x=x, w=w)
 
     assert conformance.evaluate(local, small(2)).passed == (gain == 1)
+
+
+def scaled(gain, p, x, w):
+    return gain * conformance.reference(p, x=x, w=w)
+
+
+def test_evaluate_takes_a_partial():
+    engine = conformance.array_engine(functools.partial(scaled, 1), name="bound")
+    assert conformance.evaluate(engine, small(2)).passed
+    assert engine.file.name == "test_runner.py"
 
 
 @conformance.device_engine(workspace=lambda p: p.y.nbytes)
