@@ -74,7 +74,7 @@ def _excuse(fault: str, signature: str, length: int) -> str | None:
         return None
     if signature in ("fp16", "bf16"):
         return "the only partial sum is the result, which is rounded to that type anyway"
-    return "one product of 8-bit operands is exact in 16 bits" if "8" in signature else None
+    return "one product of 8-bit operands needs no more bits than that" if "8" in signature else None
 
 
 def _place(specimen: Specimen) -> tuple[str, str, int]:

@@ -75,8 +75,8 @@ def run(arguments: argparse.Namespace) -> int:
         order = {specimen.name: index for index, specimen in enumerate(specimens)}
         score = Score(sorted(outcomes, key=lambda outcome: order[outcome.specimen.name]))
         say(*length_lines(score.of("lengths")), *score_lines(score, hunt.rules))
-    if arguments.plot:
-        write_report(arguments.plot, plot(score, hunt.rules, f"conformance audit on {survey.device}"))
+        if arguments.plot:
+            write_report(arguments.plot, plot(score, hunt.rules, f"conformance audit on {survey.device}"))
     shortfalls = score.shortfalls(whole=not (arguments.quick or arguments.only))
     ending = f"not met: {'; '.join(shortfalls)}" if shortfalls else "every goal is met"
     say("", f"on {survey.device}, in {time.perf_counter() - start:.0f} s: {ending}")

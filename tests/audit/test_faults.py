@@ -1,0 +1,49 @@
+"""Faulty HIP kernels, hunted through the bundled matrices."""
+
+from dataclasses import replace
+
+import pytest
+
+import conformance
+from conformance.audit import faults
+
+BY_NAME = {specimen.name: specimen for specimen in faults.specimens()}
+BY_KIND = {
+    "wrong-value": "filter-flipped",
+    "precision": "silent-tf32",
+    "unwritten": "rows-of-padding-skipped",
+    "out-of-bounds": "right-border-unchecked",
+    "input-modified": "filter-left-flipped",
+    "stale-memory": "output-read-with-beta-zero",
+    "race": "no-barrier-between-waves",
+    "nondeterministic": "global-totals-never-cleared",
+    "hang": "unrolled-loop-misses-its-end",
+    "error": "wave-of-64-assumed",
+}
+FEATURES = [name for name, each in BY_NAME.items() if each.group in ("post-ops", "further problems and types")]
+
+
+@pytest.mark.parametrize("kind", BY_KIND)
+def test_each_kind_of_finding_is_raised(hunt, kind):
+    outcome = hunt(replace(BY_NAME[BY_KIND[kind]], causes=frozenset()))
+    assert outcome.verdict == "caught"
+    assert kind in outcome.witness.kinds
+
+
+@pytest.mark.parametrize(("device", "kind"), [("gpu", "crash"), ("emulator", "out-of-bounds")])
+def test_a_null_pointer_stops_the_kernel(device, kind):
+    p = conformance.Problem.of(n=1, c=2, k=2, size="4x4", filter=3, post_ops="relu")
+    result = conformance.evaluate(BY_NAME["missing-operand-read"].engine, p, device=device)
+    if result.status == "skipped":
+        pytest.skip(result.reason)
+    assert result.kinds == {kind}
+
+
+@pytest.mark.parametrize("name", [*FEATURES, "layout-guessed-from-batch-stride", "core-sums-transposed"])
+def test_each_further_feature_has_a_fault_that_is_caught(hunt, name):
+    assert hunt(replace(BY_NAME[name], causes=frozenset())).verdict == "caught"
+
+
+@pytest.mark.parametrize("name", ["dense-path-takes-padding", "dense-path-takes-any-single-output"])
+def test_standard_meets_a_filter_as_large_as_the_image_in_disguise(hunt, name):
+    assert hunt(BY_NAME[name]).verdict == "caught"
