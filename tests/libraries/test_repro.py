@@ -65,6 +65,11 @@ def test_script_allows_what_a_contract_allows_but_no_lost_term(monkeypatch):
     assert script_fault("torch", case)
 
 
+def test_a_contract_does_not_hide_a_finding_of_precision(monkeypatch):
+    monkeypatch.setattr(torch, "convolution", rounds_to_tf32)
+    assert script_fault("torch", Case(problem(), contracts=("truncate-output",), kinds=frozenset(["precision"])))
+
+
 def test_script_keeps_the_sequence(monkeypatch):
     first = {}
     monkeypatch.setattr(

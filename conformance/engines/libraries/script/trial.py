@@ -12,7 +12,8 @@ GUARD = 4096  # elements on each side of a tensor
 def first_fault(call: Any, arrays: Any, tensors: dict, seconds: float, seed: int = 0, judge: Any = None) -> str | None:
     """`tensors` has a type, a shape, strides and an offset by name. The output comes last."""
     random, output = np.random.default_rng(seed), list(tensors)[-1]
-    for sentinel, fill in itertools.product((np.nan, 64.0, np.nan), ("integers", "uniform", "positive", "sparse")):
+    rounds = 2 if np.prod(tensors[output][1]) > 100 else 12
+    for sentinel, fill in itertools.product([np.nan, 64.0] * rounds, ("integers", "uniform", "positive", "sparse")):
         places, held, views = {}, {}, {}
         for name, (type, shape, strides, offset) in tensors.items():
             places[name] = GUARD + offset + sum(map(np.multiply, np.indices(shape, sparse=True), strides))

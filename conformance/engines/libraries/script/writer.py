@@ -71,7 +71,8 @@ def write_script(
     is_judged = not last.kinds or not last.kinds <= _PLAIN_TO_SEE
     earlier, final = list(_reaching_the_library(target, cases[:-1])), target.call(last)
     common = {"arrays": target.arrays, "seconds": seconds, "seed": seed}
-    judge = is_judged and spell_judge(last.problem, last.contracts)
+    # A contract's wide margin would hide a finding of precision.
+    judge = is_judged and spell_judge(last.problem, () if last.kinds == {"precision"} else last.contracts)
     steps = [
         *(block(f"# First {p}\nwith suppress(Exception)", [_trial(p, each, **common)]) for p, each in earlier),
         f"# {last.problem}\nreturn {_trial(last.problem, final, **common, judge=judge)}",
