@@ -69,6 +69,7 @@ void emulator_assumes_wave(unsigned wave_size, emulator::Site site);
 EMULATOR_PURE int emulator_read(const void* address, emulator::Size nbytes);
 void emulator_write(const void* address, emulator::Size nbytes);
 void emulator_misaligned(const void* address, emulator::Size alignment);
+void emulator_overrun(const void* address);
 void emulator_volatile_read(const void* address, emulator::Size nbytes);
 void emulator_volatile_write(const void* address, emulator::Size nbytes);
 }

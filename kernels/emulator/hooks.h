@@ -1,4 +1,4 @@
-// In an instrumented build, what -fsanitize=thread and -fsanitize=alignment call. Their own runtimes are not used.
+// In an instrumented build, what -fsanitize=thread, alignment and object-size call. Their own runtimes are not used.
 #pragma once
 
 #ifdef EMULATOR_INSTRUMENTED
@@ -12,16 +12,19 @@
 #define EMULATOR_IS_LOCAL(address)                      \
     (__builtin_dynamic_object_size(address, 0) != ~size_t(0) || \
      (__builtin_constant_p(EMULATOR_IS_INDEX(address)) && EMULATOR_IS_INDEX(address)))
+#define EMULATOR_OVERRUNS(address, nbytes) (__builtin_dynamic_object_size(address, 0) < nbytes)
 #else
 // These end in a jump, so the runtime sees the kernel as its caller.
 #define EMULATOR_HOOK extern "C" __attribute__((used, no_sanitize("thread", "alignment")))
 #define EMULATOR_IS_LOCAL(address) false
+#define EMULATOR_OVERRUNS(address, nbytes) false  // -fsanitize=object-size sees to that
 #endif
 
-#define EMULATOR_ACCESS(name, check, nbytes)                                \
-    EMULATOR_HOOK void name(void* address) {                                \
-        if (!EMULATOR_IS_LOCAL(address)) check(address, nbytes); \
-    }
+#define EMULATOR_CHECK(check, address, nbytes)                         \
+    if (EMULATOR_OVERRUNS(address, nbytes)) emulator_overrun(address); \
+    else if (!EMULATOR_IS_LOCAL(address)) check(address, nbytes)
+#define EMULATOR_ACCESS(name, check, nbytes) \
+    EMULATOR_HOOK void name(void* address) { EMULATOR_CHECK(check, address, nbytes); }
 #define EMULATOR_ACCESSES(prefix, nbytes)                                             \
     EMULATOR_ACCESS(prefix##read##nbytes, emulator_read, nbytes)                      \
     EMULATOR_ACCESS(prefix##write##nbytes, emulator_write, nbytes)                    \
@@ -40,14 +43,12 @@ EMULATOR_HOOK void __tsan_vptr_read(void*) {}
 // Under other names, as releases of g++ disagree on the type of the size.
 EMULATOR_HOOK void emulator_read_range(void* address, size_t nbytes) __asm__("__tsan_read_range");
 EMULATOR_HOOK void emulator_write_range(void* address, size_t nbytes) __asm__("__tsan_write_range");
-EMULATOR_HOOK void emulator_read_range(void* address, size_t nbytes) {
-    if (!EMULATOR_IS_LOCAL(address)) emulator_read(address, nbytes);
-}
+EMULATOR_HOOK void emulator_read_range(void* address, size_t nbytes) { EMULATOR_CHECK(emulator_read, address, nbytes); }
 EMULATOR_HOOK void emulator_write_range(void* address, size_t nbytes) {
-    if (!EMULATOR_IS_LOCAL(address)) emulator_write(address, nbytes);
+    EMULATOR_CHECK(emulator_write, address, nbytes);
 }
 
-// What -fsanitize=alignment passes, in both compilers.
+// What -fsanitize=alignment passes, in both compilers. g++'s object-size passes the same, with an alignment of 1.
 struct emulator_mismatch {
     const char* file;
     unsigned line, column;
@@ -56,7 +57,8 @@ struct emulator_mismatch {
 };
 EMULATOR_HOOK void __ubsan_handle_type_mismatch_v1(void* mismatch, void* address) {
     if (EMULATOR_IS_LOCAL(address)) return;
-    emulator_misaligned(address, size_t(1) << static_cast<emulator_mismatch*>(mismatch)->log2_alignment);
+    const size_t alignment = size_t(1) << static_cast<emulator_mismatch*>(mismatch)->log2_alignment;
+    alignment == 1 ? emulator_overrun(address) : emulator_misaligned(address, alignment);
 }
 
 #ifdef __clang__

@@ -24,6 +24,8 @@ __global__ void __launch_bounds__(128) kernel(const float* x, float* y, int faul
     if (fault == 8) y[t] = at(x, t + 1);
     if (fault == __LINE__) tile[t + 1] = 0;                                                   // shared-past-end
     if (fault == __LINE__) other[t - 1] = 0;                                                  // shared-before-start
+    if (fault == __LINE__) { float own[4] = {}; own[t % 5] = 1; y[t] = own[t % 4]; }          // local-past-end
+    if (fault == __LINE__) { float own[4]; for (int i = 0; i <= 4; ++i) own[i] = x[i]; y[t] = own[t % 4]; }  // local-loop
     if (fault == __LINE__) dynamic[t] = 0;                                                    // dynamic-too-small
     if (fault == __LINE__) y[t] = reinterpret_cast<const float4*>(x + 1)->w;                  // misaligned-read
     if (fault == __LINE__) *reinterpret_cast<float2*>(tile + 1) = make_float2(1, 2);          // misaligned-shared

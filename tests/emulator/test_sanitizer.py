@@ -26,6 +26,8 @@ FAULTS = [
     ("read-in-helper", "out-of-bounds", "byte 512 of a", {}),
     ("shared-past-end", "out-of-bounds", "byte 512 of the shared tile", {}),
     ("shared-before-start", "out-of-bounds", "byte -4 of the shared other", {}),
+    ("local-past-end", "out-of-bounds", "thread 4 .* outside a local array", {}),
+    ("local-loop", "out-of-bounds", "outside a local array", {}),
     ("dynamic-too-small", "out-of-bounds", "byte 128 of the dynamic shared memory", {"shared": 128}),
     ("misaligned-read", "error", "misaligned.*multiple of 16", {}),
     ("misaligned-shared", "error", "misaligned.*multiple of 8", {}),

@@ -40,8 +40,8 @@ class Passes:
     def instrumented(self, text: str) -> str:
         options = ["tsan-distinguish-volatile=1", "tsan-instrument-func-entry-exit=0"]
         if not self.compiler.is_clang:
-            parameters = [f"--param={option}" for option in options]
-            return _with_unaligned_moves(self._compile(text, _SANITIZE, *parameters, *_KEEP_READS, *_GCC_KEEP_LINES))
+            flags = [f"{_SANITIZE},object-size", *(f"--param={option}" for option in options)]
+            return _with_unaligned_moves(self._compile(text, *flags, *_KEEP_READS, *_GCC_KEEP_LINES))
         # clang cannot be kept from dropping reads, so it instruments first and optimises in a second run.
         options += ["tsan-instrument-read-before-write=1", "tsan-instrument-memintrinsics=0"]
         unoptimised = ["-O0", "-Xclang", "-disable-O0-optnone", "-emit-llvm"]

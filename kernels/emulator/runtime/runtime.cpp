@@ -93,5 +93,7 @@ void emulator_volatile_write(const void* address, Size nbytes) {
 }
 
 void emulator_misaligned(const void* address, Size alignment) { check_alignment(address, alignment, CALLER); }
+
+void emulator_overrun(const void* address) { check_overrun(address, CALLER); }
 }
 #pragma GCC visibility pop

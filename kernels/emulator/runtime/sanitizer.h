@@ -168,6 +168,13 @@ inline bool is_unwritten(const Area& area, const Cell& cell) {
     area ? note_write(*area, address, length, code, is_atomic) : check_stray(address, length, "writes", code);
 }
 
+// The compiler saw an access leave its variable. For a shared one, check_stray has more to say.
+inline void check_overrun(const void* address, const void* code) {
+    if (!launch->sanitize || launch->shared_slots.holds(address)) return;
+    const char* variable = pool.stacks.holds(address) ? "a local" : "a local, constant or __device__";
+    stop("out-of-bounds", place(code), *current, text("reaches outside %s array", variable));
+}
+
 // No GPU instruction moves more than 16 bytes for a lane. Locals are in registers, where alignment means nothing.
 inline void check_alignment(const void* address, Size alignment, const void* code) {
     if (alignment > 16) alignment = 16;
