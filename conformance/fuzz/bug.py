@@ -34,6 +34,7 @@ class Bug:
     region: Region | None = None  # None when a problem alone does not decide whether it shows
     remark: str = ""  # stands in for the region
     variants: set[str | None] = field(default_factory=set)  # besides the example's
+    depends_on_data: bool = False
     sightings: int = 1
     escapes: int = 0  # problems in the region that passed
 
@@ -67,4 +68,5 @@ class Bug:
         """The example, with what is known of the cause as its reason."""
         others = sorted(str(name) for name in self.variants - {self.example.variant})
         also = f"; also in the variants {', '.join(others)}" if others else ""
-        return replace(self.example, reason=f"{self.region or self.remark}{also}")
+        luck = "; with some data only, so not every condition need matter" if self.depends_on_data else ""
+        return replace(self.example, reason=f"{self.region or self.remark}{luck}{also}")

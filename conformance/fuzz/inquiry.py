@@ -43,6 +43,11 @@ class Inquiry:
         repeats = [] if self.symptom.kind in DAMAGING else [Trial((p,), self.symptom.variant)] * _REPEATS
         return all(self.symptom.result_in(self._workers.run(trial)) for trial in repeats)
 
+    def depends_on_data(self, p: Problem) -> bool:
+        """Whether it passes with another seed. If so, the passes around it may be luck."""
+        seeds = [] if self.symptom.kind in DAMAGING else range(1, _REPEATS + 1)
+        return any(self._workers.run(Trial((p,), self.symptom.variant, data=seed)).passed for seed in seeds)
+
     def shrink_problem(self, p: Problem, avoid: Callable[[Problem], bool] = lambda p: False) -> Problem:
         """A used process may fail for what it ran before, so a new one has the last word."""
         for checks_each_step in (self.symptom.kind == "crash", True):

@@ -33,8 +33,8 @@ class Triage:
         """Counts the failure if, without another run, it can be put down to a known bug."""
         p, alike = outcome.ran[-1], self._alike(Symptom.of(result))
         keys = differences(outcome.ran[-2], p) if len(outcome.ran) > 1 else None
-        covering = (bug for bug in alike if bug.region and bug.covers(p) and bug.region.add_failures([p], tolerance=1))
-        return _credit(covering) or _credit(bug for bug in alike if keys and keys == bug.stale_keys)
+        stale = (bug for bug in alike if keys and keys == bug.stale_keys)
+        return _join((bug for bug in alike if bug.covers(p)), [p], tolerance=1) or _credit(stale)
 
     def investigate(self, outcome: Outcome, result: Result) -> None:
         inquiry = Inquiry(self._workers, self._scope, result)
@@ -55,7 +55,7 @@ class Triage:
 
     def _classify(self, inquiry: Inquiry, outcome: Outcome) -> None:
         p, alike = outcome.ran[-1], self._alike(inquiry.symptom)
-        if inquiry.is_confirmed and _credit(bug for bug in alike if bug.region and bug.region.add_failures([p])):
+        if inquiry.is_confirmed and _join(alike, [p], tolerance=0):
             return
         erratic = [bug for bug in alike if not bug.region]
         if erratic and not inquiry.is_steady(p) and len(outcome.ran) == 1:
@@ -71,17 +71,20 @@ class Triage:
             self.bugs.append(Bug(inquiry.smallest, remark="fails on some runs only"))
 
     def _of_problem(self, inquiry: Inquiry, p: Problem) -> None:
-        alike = [(bug, bug.region) for bug in self._alike(inquiry.symptom) if bug.region]
+        alike = self._alike(inquiry.symptom)
         smallest = inquiry.shrink_problem(p)
-        if within := [(bug, region) for bug, region in alike if region.covers(smallest)]:
-            if _credit(bug for bug, region in within if region.add_failures([p], _TOLERANCE_WITHIN)):
+        by_luck = inquiry.depends_on_data(smallest)
+        if by_luck and _join([bug for bug in alike if bug.depends_on_data], [p, smallest], tolerance=1):
+            return
+        if within := [bug for bug in alike if bug.covers(smallest)]:
+            if _join(within, [p], _TOLERANCE_WITHIN):
                 return
             # It slid from its own cause into a known one.
-            smallest = inquiry.shrink_problem(p, avoid=lambda q: any(region.covers(q) for _, region in alike))
-        if _credit(bug for bug, region in alike if region.add_failures([p, smallest], _TOLERANCE_NEARBY)):
+            smallest = inquiry.shrink_problem(p, avoid=lambda q: any(bug.covers(q) for bug in alike))
+        if _join(alike, [p, smallest], _TOLERANCE_NEARBY):
             return
-        example = inquiry.smallest
-        self.bugs.append(Bug(example, inquiry.region_of(smallest), variants=inquiry.variants_alike(smallest)))
+        region, variants = inquiry.region_of(smallest), inquiry.variants_alike(smallest)
+        self.bugs.append(Bug(inquiry.smallest, region, variants=variants, depends_on_data=by_luck))
 
     def _of_sequence(self, inquiry: Inquiry, outcome: Outcome) -> None:
         """The problem passes alone. Either the trial's earlier problems made it fail, or the process's did."""
@@ -111,6 +114,11 @@ def _credit(bugs: Iterable[Bug]) -> bool:
     if bug := next(iter(bugs), None):
         bug.sightings += 1
     return bug is not None
+
+
+def _join(bugs: Iterable[Bug], failures: list[Problem], tolerance: float) -> bool:
+    """Credits the first of the bugs whose region can stretch to hold the failures."""
+    return _credit(bug for bug in bugs if bug.region and bug.region.add_failures(failures, tolerance))
 
 
 def _needs(bug: Bug) -> str:

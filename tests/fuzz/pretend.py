@@ -1,5 +1,7 @@
 """Stands in for the workers, so that a search over an engine whose faults are plain rules takes no process."""
 
+from random import Random
+
 from conformance.findings import Finding
 from conformance.fuzz.campaign import Budget, Campaign
 from conformance.fuzz.workers import DAMAGING, Outcome
@@ -13,20 +15,19 @@ SCOPE = Scope.of(["fwd", "dgrad", "wgrad"], ["fp32", "fp16", "bf16"], ["nchw", "
 class PretendWorkers:
     """`fault(p, past)` gives a kind of finding, True for a wrong value, or nothing."""
 
-    def __init__(self, fault):
+    def __init__(self, fault, share_of_data=1):
         self.fault = fault
+        self.share_of_data = share_of_data  # on which the fault shows
         self.deadline = None
-        self.trials = []
         self._past = []
 
     def run(self, trial):
-        self.trials.append(trial)
         if trial.fresh:
             self._past = []
         results = []
         for count, p in enumerate(trial.problems, 1):
             results.append(result := Result(id=p.id, engine="pretend", device="host", status="passed"))
-            if kind := self.fault(p, self._past):
+            if Random(f"{p} {trial.data}").random() < self.share_of_data and (kind := self.fault(p, self._past)):
                 results[-1] = result.failing(Finding(kind if isinstance(kind, str) else "wrong-value", "planted"))
                 outcome = Outcome(tuple(results), trial.problems[:count], tuple(self._past[-256:]))
                 self._past = [] if kind in DAMAGING else self._past
@@ -38,8 +39,8 @@ class PretendWorkers:
         yield from map(self.run, trials)
 
 
-def search(fault, examples=300, seed=0, scope=SCOPE):
-    workers = PretendWorkers(fault)
-    campaign = Campaign(workers, Space(scope), seed)
+def search(fault, examples=300, seed=0, share_of_data=1):
+    workers = PretendWorkers(fault, share_of_data)
+    campaign = Campaign(workers, Space(SCOPE), seed)
     outcomes = list(campaign.run(Budget(examples=examples)))
     return campaign, outcomes

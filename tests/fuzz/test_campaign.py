@@ -79,6 +79,12 @@ def test_the_culprit_is_found_far_back_in_a_process():
     assert bug.example.after == ("fwd-fp32-nchw-n31c1k1-i1x1-f1x1",)
 
 
+def test_a_fault_that_needs_certain_data_is_one_bug():
+    ((_, reason),) = found(lambda p: p.x.type.name == "bf16", share_of_data=0.4)
+    assert reason.startswith("fails only with signature bf16")
+    assert "with some data only" in reason
+
+
 def test_a_race_is_one_bug():
     chance = Random(0).random
     ((id, reason),) = found(lambda p: p.groups > 1 and chance() < 0.4)
