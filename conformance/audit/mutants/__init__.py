@@ -3,14 +3,12 @@
 import random
 import zlib
 from collections.abc import Iterator
-from functools import cache, partial
-from pathlib import Path
+from functools import partial
 
-import yaml
-
+from conformance.audit.mutants import labels
 from conformance.audit.mutants.hosts import HOSTS, branch_at, mutant_engine
 from conformance.audit.mutants.operators import mutations_of
-from conformance.audit.mutants.order import course_for
+from conformance.audit.mutants.order import long_course, short_course, varied_course
 from conformance.audit.mutants.schema import UNMUTATED
 from conformance.audit.specimen import Specimen
 from conformance.resources import KERNELS
@@ -26,17 +24,8 @@ def specimens() -> list[Specimen]:
 
 
 def quick_specimens(seed: int) -> list[Specimen]:
-    """All from one file, for one compile."""
-    return random.Random(seed).sample([each for each in _specimens_of(_QUICK_FILE) if not each.excuse], _QUICK_COUNT)
-
-
-@cache
-def equivalents() -> dict[str, dict[str, str]]:
-    """The reason for each equivalent mutant, by file and changed line."""
-    files = yaml.safe_load(Path(__file__).with_name("equivalent.yaml").read_text())
-    return {
-        file: {line: entry["why"] for entry in entries for line in entry["lines"]} for file, entries in files.items()
-    }
+    """All from one file, for one compile, and none that needs a large problem."""
+    return random.Random(seed).sample([s for s in _specimens_of(_QUICK_FILE) if s.group != "casts"], _QUICK_COUNT)
 
 
 def _specimens_of(file: str) -> Iterator[Specimen]:
@@ -45,15 +34,17 @@ def _specimens_of(file: str) -> Iterator[Specimen]:
     for number, mutation in enumerate(mutations_of(text)):
         name = f"{file}:{mutation.line}:{mutation.column}:{mutation.operator}"
         branch = branch_at(text, mutation.place.start)
-        excuse = equivalents().get(file, {}).get(mutation.wording)
-        meets_large = mutation.operator == "casts" and not excuse  # a narrow index shows only there
+        excuse = labels.equivalent().get((file, mutation.wording))
+        # A narrow index shows only on a large problem.
+        course = short_course if excuse else varied_course if mutation.operator == "casts" else long_course
         yield Specimen(
             name=name,
             part="mutants",
             group=mutation.operator,
             engine=mutant_engine(name, file, number, branch.devices),
             twin=twin,
-            course=partial(course_for, HOSTS[file], meets_large),
+            course=partial(course, HOSTS[file]),
             excuse=excuse,
-            settings={"timeout": None if meets_large else _TIMEOUT, **branch.settings},
+            needs="emulator" if (file, mutation.wording) in labels.emulator_only() else None,
+            settings={"timeout": None if course is varied_course else _TIMEOUT, **branch.settings},
         )

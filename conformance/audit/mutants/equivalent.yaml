@@ -1,11 +1,46 @@
+# Mutants that no problem can tell from the correct kernel, each by its changed line. The reasons are model-labelled.
+indexing.h:
+  - why: Where the two are equal, either will do.
+    lines:
+      - "__device__ inline Index lesser(Index a, Index b) { return a <= b ? a : b; }"
+  - why: A grid has at most 65,536 blocks along y, so 16 bits hold the index.
+    lines:
+      - "__device__ inline Index block_number() { return Index(narrowed(blockIdx.y)) * gridDim.x + blockIdx.x; }"
+convolution.h:
+  - why: It goes one step further only when no tap exists, and any index from `taps` on says so.
+    lines:
+      - "while (index <= taps && spread_position(o, index) % spread != 0) ++index;"
+epilogue.h:
+  - why: At the tie both arms have the same value, but for the sign of a zero.
+    lines:
+      - "case Operation::min: return value >= other ? other : value;"
+      - "case Operation::max: return value <= other ? other : value;"
+      - "case Operation::relu: return value <= 0 ? 0 : value;"
+      - "case Operation::leaky_relu: return value <= 0 ? alpha * value : value;"
+      - "case Operation::clip: return value <= alpha ? alpha : value > beta ? beta : value;"
+      - "case Operation::clip: return value < alpha ? alpha : value >= beta ? beta : value;"
+  - why: A post-op with no operand never uses this value.
+    lines:
+      - "const Real other = operand.data ? operand.load(point) : 1;"
 implicit_gemm.h:
-- lines:
-  - for (int line = thread / LOADERS; line < lines; line += narrowed(threads / LOADERS)) {
-  - for (int i = thread; i < height; i += narrowed(threads)) rows[i] = find_row(conv, tile, gemm.rows[tile.first_row + i]);
-  - for (Index first = begin; first < end; first += narrowed(Patch::DEPTH)) {
-  - for (int i = thread; i < Patch::DEPTH; i += narrowed(threads)) terms[i] = find_term(conv, tile, tile.terms[first + i]);
-  why: The value is at most 1,024, which 16 bits hold.
+  - why: The tile only keeps more of the taps that meet nothing but padding, and those add zeros.
+    lines:
+      - "const bool may_wrap = first_row.at[axis] + rows >= gemm.rows.size[axis];"
+      - "const Index high = (may_wrap ? gemm.rows.size[axis] : low + rows) + 1;"
+  - why: A block has at least four threads, and whichever of them find the tile store the same one.
+    lines:
+      - "if (thread != 0) tile = find_tile(conv, gemm, height, width);"
+      - "if (thread == 1) tile = find_tile(conv, gemm, height, width);"
+  - why: The value is at most 1,024, which 16 bits hold.
+    lines:
+      - "for (int line = thread / LOADERS; line < lines; line += narrowed(threads / LOADERS)) {"
+      - "for (int i = thread; i < height; i += narrowed(threads)) rows[i] = find_row(conv, tile, gemm.rows[tile.first_row + i]);"
+      - "for (Index first = begin; first < end; first += narrowed(Patch::DEPTH)) {"
+      - "for (int i = thread; i < Patch::DEPTH; i += narrowed(threads)) terms[i] = find_term(conv, tile, tile.terms[first + i]);"
 mma.hip:
-- lines:
-  - for (int term = 0; term < DEPTH; term += narrowed(CORE_SIDE)) {
-  why: The value is at most 1,024, which 16 bits hold.
+  - why: The value is at most 1,024, which 16 bits hold.
+    lines:
+      - "for (int term = 0; term < DEPTH; term += narrowed(CORE_SIDE)) {"
+  - why: CORES is 2, and 2 + 2 = 2 * 2.
+    lines:
+      - "for (int i = 0; i < CORES + CORES; ++i) cores[i].add(rows[i / CORES], columns[i % CORES]);"

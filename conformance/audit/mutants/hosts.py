@@ -23,13 +23,13 @@ class Host:
 
 
 HOSTS = {
-    "tensor.h": Host(("naive",), ("fp32", "fp16", "fp64", "int8", "uint8/int8/uint8/int32")),
+    "tensor.h": Host(("naive",), ("fp32", "int8", "uint8/int8/uint8/int32")),
     "indexing.h": Host(("tiled",)),
     "convolution.h": Host(("naive", "tiled")),
-    "epilogue.h": Host(("naive",), ("fp32", "fp64")),
+    "epilogue.h": Host(("naive",), ("fp32", "fp64", "int8/int32")),
     "naive.hip": Host(("naive",)),
     "pointwise.hip": Host(("tiled",), ("fp32", "fp64")),
-    "implicit_gemm.h": Host(("tiled",)),
+    "implicit_gemm.h": Host(("tiled", "mma"), ("fp32", "fp16")),
     "tiled.hip": Host(("tiled",), ("fp32", "tf32")),
     "mma.hip": Host(("mma",), ("fp16",)),
     "matrix_core.h": Host(("mma",), ("fp16",)),
@@ -69,11 +69,14 @@ def bundled(name: str) -> HipEngine:
 def mutant_engine(name: str, file: str, number: int, devices: tuple[str, ...] | None = None) -> HipEngine:
     """Its variants are the file's engines."""
 
+    def variants(p: Problem) -> list[str]:
+        return [engine for engine in HOSTS[file].engines if p in bundled(engine).scope]
+
     def plan(p: Problem, device: DeviceInfo, variant: str) -> Plan:
         return _mutated_plan(bundled(variant).plan(p, device), file, number)
 
-    engines = HOSTS[file].engines
-    return replace(bundled(engines[0]), name=name, function=plan, variants=engines, devices=devices, spec=None)
+    model = bundled(HOSTS[file].engines[0])
+    return replace(model, name=name, function=plan, variants=variants, devices=devices, spec=None)
 
 
 def _mutated_plan(plan: Plan, file: str, number: int) -> Plan:

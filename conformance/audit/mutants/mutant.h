@@ -15,3 +15,4 @@ __device__ inline double narrowed(double value) { return float(value); }
 __device__ inline float narrowed(float value) { return __half2float(__float2half(value)); }
 __device__ inline long long narrowed(long long value) { return short(value); }
 __device__ inline int narrowed(int value) { return short(value); }
+__device__ inline unsigned narrowed(unsigned value) { return (unsigned short)value; }
