@@ -1,0 +1,6 @@
+"""Small pieces of the text that users read."""
+
+
+def counted(count: int, noun: str) -> str:
+    """`1 problem`, `1,200 problems`."""
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
