@@ -81,6 +81,13 @@ inline unsigned __builtin_amdgcn_udot4(unsigned a, unsigned b, unsigned sum, boo
     return emulator::dot4(false, a, false, b, sum, clamp);
 }
 
+inline float amd_mixed_dot(__half2 a, __half2 b, float sum, bool clamp) {
+    return __builtin_amdgcn_fdot2(a, b, sum, clamp);
+}
+inline int amd_mixed_dot(char4 a, char4 b, int sum, bool clamp) {
+    return __builtin_amdgcn_sdot4(emulator::reinterpret<int>(a), emulator::reinterpret<int>(b), sum, clamp);
+}
+
 namespace emulator {
 template <class T> __forceinline__ void store(Value<T> value, T* address) { *address = value; }
 }  // namespace emulator

@@ -44,19 +44,6 @@ static constexpr const dim3& blockDim = emulator_position.block_size;
 static constexpr const dim3& gridDim = emulator_position.grid_size;
 inline constexpr int warpSize = __AMDGCN_WAVEFRONT_SIZE;
 
-#define hipThreadIdx_x threadIdx.x
-#define hipThreadIdx_y threadIdx.y
-#define hipThreadIdx_z threadIdx.z
-#define hipBlockIdx_x blockIdx.x
-#define hipBlockIdx_y blockIdx.y
-#define hipBlockIdx_z blockIdx.z
-#define hipBlockDim_x blockDim.x
-#define hipBlockDim_y blockDim.y
-#define hipBlockDim_z blockDim.z
-#define hipGridDim_x gridDim.x
-#define hipGridDim_y gridDim.y
-#define hipGridDim_z gridDim.z
-
 // The last parameter of whatever must know where it was called.
 #define EMULATOR_SITE emulator::Site site = emulator::Site::here()
 

@@ -61,6 +61,9 @@ struct HalfFormat {
         asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));
         return value;
     }
+#elif defined(__F16C__) && defined(__clang__)
+    static CONFORMANCE_INLINE uint16_t encode(float value) { return __builtin_bit_cast(uint16_t, __fp16(value)); }
+    static CONFORMANCE_INLINE float decode(uint16_t bits) { return __builtin_bit_cast(__fp16, bits); }
 #elif defined(__F16C__)
     typedef float Floats __attribute__((vector_size(16)));
     typedef short Shorts __attribute__((vector_size(16)));

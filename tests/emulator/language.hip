@@ -72,7 +72,7 @@ void kernel(float* __restrict__ out) {
 
     put(sqrtf(t * t) + std::fma(2.0f, 3.0f, 1.0f) + min(t, 5u) + max(1.5, t) + std::exp(0) + rsqrtf(0.25f));
     put(__float2int_rn(t + 0.5f) + (__float2int_rz(1e20f) == INT32_MAX) + __umulhi(1u << 31, 4) + __clz(1));
-    put(__builtin_amdgcn_sdot4(0x01ff0203, 0x01010101, t, false) + __builtin_amdgcn_perm(0, 0x500, 0x0c0c0c01));
+    put(amd_mixed_dot(char4(3, 2, -1, 1), char4(1), t, false) + __builtin_amdgcn_perm(0, 0x500, 0x0c0c0c01));
     auto buffer = __builtin_amdgcn_make_buffer_rsrc(out, 0, 4 * 8, 0);
     put(__uint_as_float(__builtin_amdgcn_raw_buffer_load_b32(buffer, 4 * t, 0, 0)));
 }

@@ -27,4 +27,6 @@
 
 #define __builtin_memcpy memcpy
 #define __builtin_memset memset
+#define __builtin_nontemporal_load(address) (*(address))
+#define __builtin_nontemporal_store(value, address) static_cast<void>(*(address) = (value))
 #define __builtin_trap __trap

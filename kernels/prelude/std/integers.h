@@ -15,8 +15,16 @@ typedef ptrdiff_t intptr_t;
 typedef size_t uintptr_t;
 typedef int64_t intmax_t;
 typedef uint64_t uintmax_t;
-typedef long int_fast32_t, int_fast64_t;
-typedef unsigned long uint_fast32_t, uint_fast64_t;
+typedef int8_t int_least8_t, int_fast8_t;
+typedef int16_t int_least16_t;
+typedef int32_t int_least32_t;
+typedef int64_t int_least64_t;
+typedef long int_fast16_t, int_fast32_t, int_fast64_t;
+typedef uint8_t uint_least8_t, uint_fast8_t;
+typedef uint16_t uint_least16_t;
+typedef uint32_t uint_least32_t;
+typedef uint64_t uint_least64_t;
+typedef unsigned long uint_fast16_t, uint_fast32_t, uint_fast64_t;
 
 typedef unsigned char uchar;
 typedef unsigned short ushort;
@@ -26,7 +34,10 @@ typedef unsigned long ulong;
 namespace conformance_std {
 using ::int16_t, ::int32_t, ::int64_t, ::int8_t, ::intmax_t, ::intptr_t, ::ptrdiff_t;
 using ::size_t, ::uint16_t, ::uint32_t, ::uint64_t, ::uint8_t, ::uintmax_t, ::uintptr_t;
-using ::int_fast32_t, ::int_fast64_t, ::uint_fast32_t, ::uint_fast64_t;
+using ::int_least8_t, ::int_least16_t, ::int_least32_t, ::int_least64_t;
+using ::uint_least8_t, ::uint_least16_t, ::uint_least32_t, ::uint_least64_t;
+using ::int_fast8_t, ::int_fast16_t, ::int_fast32_t, ::int_fast64_t;
+using ::uint_fast8_t, ::uint_fast16_t, ::uint_fast32_t, ::uint_fast64_t;
 using nullptr_t = decltype(nullptr);
 enum class byte : unsigned char {};
 }  // namespace conformance_std

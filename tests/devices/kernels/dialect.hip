@@ -88,6 +88,9 @@ __device__ int check_functions(float one) {
     vector += vector * 2.0f;
     CHECK(vector.x == 3 && (vector - vector).y == 0 && vector.w == 12);
     CHECK(vector == vector && vector != -vector && __builtin_fmaf(one, 2, 3) == 5 && __builtin_ctz(8 * int(one)) == 3);
+    std::uint_least16_t copy;
+    __builtin_nontemporal_store(uint16_t(one), &copy);
+    CHECK(__builtin_nontemporal_load(&copy) == int_fast8_t(1));
     CHECK(hipThreadIdx_x == 0 && hipGridDim_x == 1);
     assert(one == 1);
     return 0;
