@@ -28,7 +28,7 @@ __global__ void __launch_bounds__(128) kernel(const float* x, float* y, int faul
     if (fault == __LINE__) { float own[4]; for (int i = 0; i <= 4; ++i) own[i] = x[i]; y[t] = own[t % 4]; }  // local-loop
     if (fault == __LINE__) dynamic[t] = 0;                                                    // dynamic-too-small
     if (fault == __LINE__) y[t] = reinterpret_cast<const float4*>(x + 1)->w;                  // misaligned-read
-    if (fault == __LINE__) *reinterpret_cast<float2*>(tile + 1) = make_float2(1, 2);          // misaligned-shared
+    if (fault == __LINE__) { float* row = tile + 1; *(float2*)row = make_float2(1, 2); }      // misaligned-shared
     if (fault == __LINE__) y[t] = tile[t];                                                    // unwritten-shared
     if (fault == __LINE__) y[t] = fmaxf(tile[t], 1);                                          // unwritten-behind-max
     if (fault == __LINE__) { tile[t] = x[t]; y[t] = tile[t & 63]; }                           // read-without-barrier
@@ -41,6 +41,7 @@ __global__ void __launch_bounds__(128) kernel(const float* x, float* y, int faul
                              __syncthreads(); }
     if (fault == __LINE__) y[t] += x[t];                                                      // blocks-add
     if (fault == __LINE__) { if (!blockIdx.x) y[t] = 1; atomicAdd(y + t, 1.0f); }             // clear-then-add
+    if (fault == __LINE__ && !t) { if (!blockIdx.x) *y = 1; __threadfence(); atomicAdd(y, 1.0f); }  // clear-fence-add
     if (fault == __LINE__ && !t) y[blockIdx.x] = y[0] + 1 + blockIdx.x;                       // reads-other-block
     if (fault == __LINE__) y[t] = __shfl_down_sync(0xffffffff, x[t], 1);                      // mask-of-32
     if (fault == __LINE__) y[t] = __shfl_down(x[t], 32);                                      // distance-of-32

@@ -40,6 +40,7 @@ FAULTS = [
     ("divergent-waves", "race", "divergent barrier", {}),
     ("blocks-add", "race", "another block", {"grid": 2}),
     ("clear-then-add", "race", "another block", {"grid": 2}),
+    ("clear-fence-add", "race", "another block", {"grid": 2}),
     ("reads-other-block", "race", "reads byte 0 of b, which another block wrote", {"grid": 2}),
     ("mask-of-32", "error", "assumes a wave size of 32", {}),
     ("distance-of-32", "error", "assumes a wave size of 64", {"arch": "gfx1100"}),
@@ -105,6 +106,32 @@ def test_a_correct_kernel_is_not_accused(compiler, arch, case, name):
     y, counter = np.zeros(128, np.float32), np.zeros(1, np.int32)
     run(sample("correct.hip"), X.copy(), y, counter, case, grid=grid, block=128, arch=arch)
     np.testing.assert_array_equal(y, expected(64 if arch == "gfx942" else 32))
+
+
+UNORDERED = """
+    __global__ void kernel(float* y, int which) {
+        __shared__ volatile float tile[128];
+        const int t = threadIdx.x, i = blockIdx.x * 128 + t;
+        float unset;
+        if (which == 0) { tile[t] = 1; if (t == 64) y[blockIdx.x] = tile[0]; }
+        if (which == 1 && t == 0) y[i] = y[i + 128] + 1;
+        if (which == 2) { for (int step = 0; step < t; ++step) unset += y[t]; y[i] = unset; }
+    }
+"""
+
+
+@pytest.mark.parametrize("which", [0, 1], ids=["volatile across waves", "overwritten by a later block"])
+def test_a_watched_run_takes_another_order_where_it_cannot_follow_the_threads(compiler, which):
+    watched, plain = np.zeros((2, 384), np.float32)
+    run(UNORDERED, watched, which, grid=2, block=128)
+    run(UNORDERED, plain, which, grid=2, block=128, watch=False)
+    assert plain[0] == 1 != watched[0]
+
+
+def test_an_unset_local_is_poisoned_in_instrumented_code_too(compiler):
+    y = np.zeros(128, np.float32)
+    run(UNORDERED, y, 2, block=128, watch=False)
+    assert compiler == "g++" or np.isnan(y).all()
 
 
 def test_a_struct_argument_may_be_read(compiler):

@@ -3,6 +3,7 @@
 import ctypes
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from conformance.devices.emulator.build import Builder
 from conformance.devices.emulator.module import Module
@@ -22,6 +23,11 @@ class Call:
     regions: Sequence[Region]
 
 
+class Outcome(NamedTuple):
+    doubts: list[KernelFault]  # faults only if the results depend on them
+    threads_communicate: bool  # in ways whose order the sanitizer cannot follow
+
+
 class EmulatedKernel:
     def __init__(self, builder: Builder) -> None:
         self._builder = builder
@@ -38,10 +44,8 @@ class EmulatedKernel:
         self._instrumented = self._instrumented or self._builder.build(instrumented=True)
         return self._instrumented
 
-    def run(
-        self, call: Call, *, sanitize: bool = False, shared_fill: int = POISON, backwards: bool = False
-    ) -> list[KernelFault]:
-        """Raises a fault that is certain. Returns those that hold only if the results depend on them."""
+    def run(self, call: Call, *, sanitize: bool = False, shared_fill: int = POISON, backwards: bool = False) -> Outcome:
+        """Raises a fault that is certain."""
         module = self.module(sanitize)
         launch = module.new_launch(call.shared)
         packed = b"".join(argument + bytes(-len(argument) % 16) for argument in call.arguments)
@@ -56,7 +60,8 @@ class EmulatedKernel:
             raise Skipped(module.with_lines(launch.fault.message))
         if launch.fault.kind:
             raise _fault(launch.fault, module)
-        return [_fault(doubt, module) for doubt in (launch.stale_read, launch.racing_read) if doubt.kind]
+        doubts = [_fault(doubt, module) for doubt in (launch.stale_read, launch.racing_read) if doubt.kind]
+        return Outcome(doubts, launch.threads_communicate)
 
 
 def _fault(report: Report, module: Module) -> KernelFault:

@@ -10,7 +10,7 @@ from conformance.devices.emulator.toolchain import Compiler
 _USERS_OPTION = re.compile(r"-[DUI].|-std=(c|gnu)\+\+2|-ffp-contract=(off|fast)")
 _SANITIZE = "-fsanitize=thread,alignment"
 # g++ instruments after it has optimised. Without these passes, a read whose value goes unused is still there by then.
-_KEEP_READS = ("-fno-tree-dce", "-fno-tree-dse", "-fno-tree-sink", "-fno-tree-pre", "-fno-ipa-pure-const")
+_KEEP_READS = (*(f"-fno-tree-{name}" for name in ("dce", "dse", "sink", "pre", "forwprop")), "-fno-ipa-pure-const")
 # Like calls from different lines must stay apart, or a fault would be reported at the wrong one.
 _GCC_KEEP_LINES = ("-fno-crossjumping", "-fno-tree-tail-merge", "-fno-code-hoisting", "-fno-ipa-icf")
 _LLVM_KEEP_LINES = ("simplifycfg-hoist-common=0", "simplifycfg-sink-common=0", "enable-tail-merge=0")
@@ -33,9 +33,7 @@ class Passes:
         return self.compiler.run(*self.flags, *macros, "-nostdinc", "-E", "-x", "c++", "-", text=text)
 
     def plain(self, text: str) -> str:
-        # A local that is read before it is set would otherwise be whatever suits the optimiser, which is often zero.
-        poison = ["-ftrivial-auto-var-init=pattern"] if self.compiler.major >= 12 else []
-        return _with_unaligned_moves(self._compile(text, *poison))
+        return _with_unaligned_moves(self._compile(text))
 
     def instrumented(self, text: str) -> str:
         options = ["tsan-distinguish-volatile=1", "tsan-instrument-func-entry-exit=0"]
@@ -54,6 +52,8 @@ class Passes:
 
 def _kernel_flags(compiler: Compiler) -> list[str]:
     as_on_a_gpu = ["-fwrapv", "-ffp-contract=fast", "-fno-finite-loops", "-fno-threadsafe-statics", "-fno-rtti"]
+    # A local that is read before it is set would otherwise be whatever suits the optimiser, which is often zero.
+    as_on_a_gpu += ["-ftrivial-auto-var-init=pattern"] if compiler.major >= 12 else []
     output = ["-ffunction-sections", "-fdata-sections", "-gdwarf-4", "-g1", "-fno-asynchronous-unwind-tables"]
     if not compiler.is_clang:
         own = ["-fwhole-program", "-flax-vector-conversions", "-Werror=attributes", "-Wno-narrowing"]

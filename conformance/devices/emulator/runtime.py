@@ -51,6 +51,7 @@ class Launch(ctypes.Structure):
         ("fault", Report),
         ("stale_read", Report),
         ("racing_read", Report),
+        ("threads_communicate", ctypes.c_bool),
     )
 
 

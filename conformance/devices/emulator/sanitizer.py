@@ -1,6 +1,7 @@
 """A watched run, and the replays that tell a harmful read from one whose value is thrown away."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -19,8 +20,8 @@ _CHANGES: dict[str, list[dict[str, Any]]] = {
 
 def run_watched(kernel: EmulatedKernel, call: Call) -> None:
     before = _contents(call)
-    doubts = kernel.run(call, sanitize=True)
-    if not doubts:
+    doubts, threads_communicate = kernel.run(call, sanitize=True)
+    if not (doubts or threads_communicate):
         return
     after = _contents(call)
 
@@ -37,11 +38,15 @@ def run_watched(kernel: EmulatedKernel, call: Call) -> None:
         except KernelFault:
             return True
 
-    expected = replay({})  # not `after`: the instrumented build may round differently
-    confirmed = [doubt for doubt in doubts if any(map(alters_results, _CHANGES[doubt.kind]))]
+    expected = replay({}) if doubts else None  # not `after`: the instrumented build may round differently
+    for doubt in doubts:
+        if any(map(alters_results, _CHANGES[doubt.kind])):
+            raise doubt
+    if threads_communicate:
+        # A correct kernel may give other bits in another order, so the oracle judges them. Later runs go forwards.
+        with suppress(Skipped):
+            after = replay({"backwards": True})
     _restore(call, after)
-    if confirmed:
-        raise confirmed[0]
 
 
 def _contents(call: Call) -> list[bytes]:

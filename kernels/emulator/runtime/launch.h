@@ -47,6 +47,7 @@ struct Launch {
     Spans watched;
     Report fault;
     Report stale_read, racing_read;  // faults only if the results turn out to depend on them
+    bool threads_communicate;  // through fences, volatile accesses, or a buffer that they both read and write
 };
 
 inline Launch* launch;

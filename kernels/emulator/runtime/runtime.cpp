@@ -24,6 +24,7 @@ void emulator_launch(Launch* request) {
     start_watching();
     SignalCatcher catcher;
     run_grid();
+    for (const Area& buffer : buffers) launch->threads_communicate |= buffer.is_tracked && buffer.was_read;
 }
 
 unsigned emulator_barrier(bool vote, Site site) {
@@ -45,12 +46,15 @@ Bits emulator_shuffle(Bits value, unsigned source_lane, Site site) {
 
 void emulator_multiply(const MatrixOperation* operation, Site site) { exchange(site, ~Bits(0), 0, 0, operation); }
 
-void emulator_fence() { fence_time = ++now; }
+void emulator_fence() {
+    fence_time = ++now;
+    launch->threads_communicate = true;
+}
 
 void emulator_atomic_read(const void* address, void* value, Size nbytes) {
-    block.has_polled = true;
     check_alignment(address, nbytes, CALLER);
     check_read(address, nbytes, CALLER, true);
+    block.has_polled = true;  // only now: an atomic is no flag for the very bytes that it adds to
     memcpy(value, address, nbytes);
 }
 
@@ -80,7 +84,7 @@ void emulator_write(const void* address, Size nbytes) { check_write(address, nby
 
 void emulator_volatile_read(const void* address, Size nbytes) {
     if (pool.stacks.holds(address)) return;
-    block.has_polled = true;
+    block.has_polled = launch->threads_communicate = true;
     poll(address, CALLER);
     keep_in_step(address, CALLER);
     check_read(address, nbytes, CALLER, true);

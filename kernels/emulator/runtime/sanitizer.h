@@ -159,6 +159,7 @@ inline bool is_unwritten(const Area& area, const Cell& cell) {
     if (pool.stacks.holds(address) || !launch->sanitize) return;
     Area* area = area_of(address, length);
     if (!area) return check_stray(address, length, "reads", code);
+    if (!is_atomic) area->was_read = true;
     if (area->is_tracked && !is_routine(*area, address, length)) note_read(*area, address, length, code, is_atomic);
 }
 

@@ -42,6 +42,7 @@ inline CellArena arena;
 struct Area : Span {
     bool is_shared;
     bool is_tracked;  // a buffer is not until something writes to it
+    bool was_read;    // other than by an atomic
     unsigned cell_shift;
     Cell* cells;  // null if there was no room, and then only bounds are checked
 
