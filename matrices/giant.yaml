@@ -25,6 +25,16 @@ problems:
   - {name: unfolded-2^32-image, n: 1, c: 1824, k: 4, size: 511x514}
   - {name: unfolded-2^32-batch, n: 17, c: 1824, k: 4, size: 127x130}
 
+  # A few elements that lie far apart, for engines that take strides. The emulator can run these, in 4.3 GB.
+  - layout: nchw
+    n: 3
+    c: 4
+    k: 4
+    size: 4x5
+    problems:
+      - {name: far-apart-x, x_strides: 1073741900x20x5x1}
+      - {name: far-apart-y, y_strides: 1073741900x20x5x1}
+
   # From public bug reports.
   - {name: rocm-libraries-4611, direction: fwd, signature: fp16, n: 1, c: 256, k: 256, size: 19x146x258, pad: 0}
   - {name: miopen-148, direction: fwd, signature: fp16, n: 4097, c: 2, k: 2, size: 512x512, filter: 8, stride: 8, pad: 0}
