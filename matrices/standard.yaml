@@ -149,7 +149,7 @@ problems:
        4x4, 1x17, 31x1, 4x8, 3x11, 7x9, 8x8, 5x13, 1x127, 8x16, 3x43, 15x17, 16x16, 1x257,
        2x32, 3x33, 2x64, 3x65, 2x129, 2x256, 17x15, 32x2, 33x3, 65x2, 257x2, 32x32, 33x35,
        1x3x5, 2x2x4, 17x1x1, 1x31x1, 2x4x4, 3x1x11, 3x3x7, 4x4x4, 5x13x1, 1x1x127, 4x4x8, 1x3x43, 3x5x17, 4x8x8,
-       1x1x257, 2x2x33, 2x33x2, 33x2x2, 2x2x64, 2x2x65, 9x9x9]
+       1x1x257, 2x2x33, 2x33x2, 33x2x2, 2x2x64, 2x2x65, 9x9x9, 3x3x129, 3x129x3, 129x3x3]
     problems:
       - {c: 8, k: 8, filter: [1, 3]}
       - {c: 4, k: 4, groups: 4, filter: 3}
@@ -302,6 +302,7 @@ problems:
       - problems: *short-list
       - {direction: fwd, n: 1, c: 4104, k: 8, size: [5, 2x3, 2x1x2], filter: [1, 3], pad: same}
       - {direction: dgrad, n: 1, c: 8, k: 4104, size: [5, 2x3, 2x1x2], filter: [1, 3], pad: same}
+      - {direction: fwd, c: 17, k: 9, size: [11, 3x5, 2x2x3], filter: 3, pad: 1, post_ops: [bias, scale+bias+relu, sum]}
 
   # The kinds of problem that an engine opts in to.
   - name: offset
@@ -377,3 +378,6 @@ problems:
     problems:
       - {groups: 1, k: [1, 33, 64, 257], size: [65, 7x9, 4x4x4]}
       - {groups: 3, k: 15, n: 5, size: [4099, 61x67, 15x16x17]}
+      - {groups: 1, k: 8, n: [1, 3], size: [1, 32, 256, 257, 1x1, 4x8, 16x16, 1x257, 1x1x1, 2x4x4, 4x8x8, 1x1x257]}
+      - {groups: 1, k: 2, n: [257, 65537], size: [2, 1x2, 1x1x2]}
+      - {groups: 1, k: 65537, size: [2, 1x2, 1x1x2]}

@@ -10,7 +10,7 @@ from conformance.audit.entry import engine_of
 from conformance.audit.launches import Planner
 from conformance.audit.specimen import Specimen
 
-_QUICK_CONTROLS, _QUICK_PROBLEMS = 3, 12
+_QUICK_CONTROLS, _QUICK_PROBLEMS = 2, 12
 
 # By group: the name, the kernel, and its direction, signature, layout and rank.
 _CONTROLS: dict[str, list[tuple[str, Planner, str]]] = {

@@ -23,6 +23,7 @@ from conformance.problem import Problem, Shape, Tensor
 _SLAB = 1 << 15  # elements screened at a time, so that the temporaries stay in the cache
 _KEPT_BYTES = 1 << 27  # between problems, of buffers and again of sums
 _KEPT_SUMS = 64
+_SCAN = 1 << 19  # bytes compared at a time
 
 
 class _Contents:
@@ -167,13 +168,26 @@ def _count(mask: NDArray[np.bool_]) -> tuple[int, int]:
 
 def _stray(place: Placed) -> tuple[int, int]:
     buffer, band = place.buffer, place.buffer.ptr - place.start
-    differs = host_bytes(place.start, place.stop - place.start) != place.sentinel
+    memory = host_bytes(place.start, place.stop - place.start)
+    if buffer.tensor is not None and buffer.nbytes > _KEPT_BYTES and _has_clean_gaps(place, buffer.tensor, memory):
+        return 0, 0
+    differs = memory != place.sentinel
     inside = differs[band : band + buffer.nbytes].view(np.uint8)
     if buffer.tensor is not None and buffer.nbytes > buffer.tensor.elements * buffer.tensor.type.nbytes:
         inside = _bits(buffer.tensor.grouped_view(inside))
     inside[...] = 0
     count, first = _count(differs)
     return count, first - band if count else 0
+
+
+def _has_clean_gaps(place: Placed, tensor: Tensor, memory: NDArray[np.uint8]) -> bool:
+    """For a few elements that lie far apart, without a mask as large as their gaps. False says nothing."""
+    if tensor.elements > _SLAB:
+        return False
+    elements = tensor.grouped_view(host_bytes(place.buffer.ptr, place.buffer.nbytes)).tobytes()
+    pieces = (memory[start : start + _SCAN] for start in range(0, len(memory), _SCAN))
+    changed = sum(np.count_nonzero(piece != place.sentinel) for piece in pieces)
+    return changed == len(elements) - elements.count(place.sentinel)
 
 
 def _slabs(shape: Shape) -> Iterator[tuple[slice, ...]]:

@@ -22,7 +22,9 @@ struct Conv {
     unsigned fault;
 
     __device__ Point x_shape() const { return {groups, batch, channels, {axes[D].size, axes[H].size, axes[W].size}}; }
-    __device__ Point w_shape() const { return {groups, features, channels, {axes[D].taps, axes[H].taps, axes[W].taps}}; }
+    __device__ Point w_shape() const {
+        return {groups, features, channels, {axes[D].taps, axes[H].taps, axes[W].taps}};
+    }
     __device__ Point y_shape() const { return {groups, batch, features, {axes[D].out, axes[H].out, axes[W].out}}; }
 
     __device__ Index taps() const { return axes[D].taps * axes[H].taps * axes[W].taps; }

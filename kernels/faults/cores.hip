@@ -36,9 +36,9 @@ struct OnCores : Conv {
             typename Core::Operand a, b;
             for (int i = 0; i < Core::OPERANDS; ++i) {
                 const Cell cell = Core::operand_cell(i);
-                const int filter_term = FAULT("core-operands-in-different-orders") ? interleaved(cell.column) : cell.column;
+                const int term = FAULT("core-operands-in-different-orders") ? interleaved(cell.column) : cell.column;
                 a[i] = image_bits(output_at(group, 0, first_pixel + cell.row), first + cell.column);
-                b[i] = filter_bits(group, first_feature + cell.row, first + filter_term);
+                b[i] = filter_bits(group, first_feature + cell.row, first + term);
             }
             core.add(a, b);
         }

@@ -14,8 +14,8 @@ struct Gather : Conv {
 
     __device__ float over_features(Index gradient, Index weight) const {
         float sum = 0;
-        for (Index k = 0; k < features; ++k) {
-            sum += widen(y.element<T>(gradient + k * y.stride.inner)) * widen(w.element<T>(weight + k * w.stride.outer));
+        for (Index k = 0; k < features; ++k, gradient += y.stride.inner, weight += w.stride.outer) {
+            sum += widen(y.element<T>(gradient)) * widen(w.element<T>(weight));
         }
         return sum;
     }

@@ -39,7 +39,14 @@ struct Large : Conv {
         if (FAULT("input-offset-in-unsigned")) return unsigned(offset);
         if (FAULT("byte-offset-in-unsigned")) return unsigned(offset * sizeof(T)) / sizeof(T);
         if (FAULT("offset-within-image-in-int")) return image + int(offset - image);
+        if (FAULT("batch-offset-in-int")) return offset - image + int(image);
         return offset;
+    }
+
+    __device__ Index output_offset(const Point& out) const {
+        const Index offset = y.offset(out);
+        if (FAULT("output-byte-offset-in-unsigned")) return unsigned(offset * sizeof(T)) / sizeof(T);
+        return FAULT("output-offset-in-unsigned") ? unsigned(offset) : offset;
     }
 
     // An element's number in the unfolded input is held against that matrix's size, as a masked load would.
@@ -51,19 +58,18 @@ struct Large : Conv {
     __device__ void run() {
         const Point out = thread_point(y_shape());
         if (out.group >= groups) return;
-        const Index number = ((out.outer * axes[D].out + out.at[D]) * axes[H].out + out.at[H]) * axes[W].out + out.at[W];
-        Index term = 0;
+        Index number = out.outer, term = 0;
+        for (int axis = 0; axis < RANK; ++axis) number = number * axes[axis].out + out.at[axis];
         float sum = 0;
         for_each_tap(out.group, out.inner, [&](const Point& tap) {
             Point pixel = pixel_under(out, tap);
-            const Index weight = w.offset(tap);
-            for (; pixel.inner < channels; ++pixel.inner, ++term) {
+            Index weight = w.offset(tap);
+            for (; pixel.inner < channels; ++pixel.inner, ++term, weight += w.stride.inner) {
                 if (!inside(pixel) || is_masked(number, term)) continue;
-                sum += widen(x.element<T>(input_offset(pixel))) * widen(w.element<T>(weight + pixel.inner * w.stride.inner));
+                sum += widen(x.element<T>(input_offset(pixel))) * widen(w.element<T>(weight));
             }
         });
-        const Index target = y.offset(out);
-        y.element<T>(FAULT("output-offset-in-unsigned") ? unsigned(target) : target) = T(sum);
+        y.element<T>(output_offset(out)) = T(sum);
     }
 };
 

@@ -17,7 +17,8 @@ struct Chain : Epilogue {
             case Operation::add: return value + other;
             case Operation::mul: return FAULT("mul-falls-through-to-add") ? value + other : value * other;
             case Operation::min: return FAULT("min-computes-max") ? fmaxf(value, other) : fminf(value, other);
-            case Operation::max: return FAULT("max-compares-magnitudes") && fabsf(value) > fabsf(other) ? value : fmaxf(value, other);
+            case Operation::max:
+                return FAULT("max-compares-magnitudes") && fabsf(value) > fabsf(other) ? value : fmaxf(value, other);
             default: return value + (FAULT("sum-ignores-its-scale") ? 1 : op.alpha) * other;
         }
     }
@@ -31,7 +32,7 @@ struct Chain : Epilogue {
         if (FAULT("tanh-overflows") && is(Operation::tanh)) return (expf(2 * value) - 1) / (expf(2 * value) + 1);
         if (FAULT("silu-without-its-factor") && is(Operation::silu)) op.operation = Operation::sigmoid;
         if (FAULT("gelu-approximated") && is(Operation::gelu)) op.operation = Operation::gelu_tanh;
-        if (FAULT("gelu-tanh-by-one-sigmoid") && is(Operation::gelu_tanh)) return value * PostOp::logistic(1.702f * value);
+        if (FAULT("gelu-tanh-by-one-sigmoid") && is(Operation::gelu_tanh)) return value / (1 + expf(-1.702f * value));
         return op.apply(value, point);
     }
 

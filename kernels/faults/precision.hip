@@ -23,15 +23,17 @@ struct Floating {
     }
 
     __device__ void load(Block<Real>& block) const {
-        if (FAULT("silent-tf32")) change(block, [](Real v) { return rounded_to_tf32(v); });
+        const bool takes_tf32 = FAULT("silent-tf32") || (FAULT("tf32-in-whole-tiles-only") && block.count == BLOCK);
+        if (takes_tf32) change(block, [](Real v) { return rounded_to_tf32(v); });
         if (FAULT("silent-xf32")) change(block, [](Real v) { return truncated_to_tf32(v); });
         if (FAULT("fp32-as-two-bf16")) change(block, [](Real v) { return split_in_two(v); });
-        if (FAULT("bf16-for-fp16") || FAULT("bf16-for-tf32")) change(block, [](Real v) { return through<__hip_bfloat16>(v); });
+        if (FAULT("bf16-for-fp16") || FAULT("bf16-for-tf32")) {
+            change(block, [](Real v) { return through<__hip_bfloat16>(v); });
+        }
         if (FAULT("fp16-for-bf16")) change(block, [](Real v) { return through<__half>(v); });
         if (FAULT("fp32-operands-for-fp64")) change(block, [](Real v) { return float(v); });
         if (FAULT("fp16-subnormals-flushed")) change(block, [](Real v) { return flushed(v, SMALLEST_NORMAL_FP16); });
         if (FAULT("ocp-fp8-read-as-fnuz")) change(block, [](Real v) { return v / 2; });  // its bias is one more
-        if (FAULT("tf32-in-whole-tiles-only") && block.count == BLOCK) change(block, [](Real v) { return rounded_to_tf32(v); });
     }
 
     __device__ Real add(Real sum, const Block<Real>& block) const {

@@ -55,7 +55,8 @@ struct Tiled : Conv {
         for (Index first = 0; first < depth(); first += TILE) {
             const bool in_tail = first + column >= depth();
             const bool stale = FAULT("sum-tail-keeps-last-step") && first > 0;
-            if (!in_tail || !(stale || FAULT("tile-tail-never-written"))) image[row][column] = image_value(loaded, first + column);
+            const bool unset = stale || FAULT("tile-tail-never-written");
+            if (!in_tail || !unset) image[row][column] = image_value(loaded, first + column);
             if (!in_tail || !stale) filter[row][column] = filter_value(out.group, first_feature + row, first + column);
             if (!FAULT("no-barrier-after-loading")) __syncthreads();
             for (int i = 0, count = terms_in_step(first); i < count; ++i) sum += image[row][i] * filter[column][i];

@@ -11,7 +11,7 @@ struct Vectorised : Conv {
     static constexpr int WIDTH = 16 / sizeof(T);
     using Vector = Pack<T, WIDTH>;
 
-    __device__ static Index misalignment(const Tensor& tensor) { return size_t(tensor.data) % sizeof(Vector) / sizeof(T); }
+    __device__ static Index misalignment(const Tensor& tensor) { return size_t(tensor.data) / sizeof(T) % WIDTH; }
 
     __device__ bool can_vectorise() const {
         const bool rows = channels % WIDTH == 0 || FAULT("vector-loads-ignore-row-length");
@@ -57,7 +57,8 @@ struct Vectorised : Conv {
 
     // A thread writes two neighbouring elements.
     __device__ void run() const {
-        const Index first = 2 * (block_number() * blockDim.x + threadIdx.x), total = batch * pixels() * groups * features;
+        const Index first = 2 * (block_number() * blockDim.x + threadIdx.x);
+        const Index total = batch * pixels() * groups * features;
         if (first >= total) return;
         const bool is_pair = first + 1 < total || FAULT("odd-total-stored-as-a-pair");
         if (!is_pair && FAULT("odd-total-loses-its-last")) return;

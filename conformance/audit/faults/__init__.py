@@ -6,6 +6,9 @@ from random import Random
 from conformance.audit.faults.catalogue import CATALOGUE
 from conformance.audit.specimen import Specimen
 
+_QUICK_FAULTS = 8
+_COSTLY_ROWS = ("32-bit sizes", "16-bit limits", "cache keys")
+
 
 def specimens() -> list[Specimen]:
     """Taken from each row in turn, so that workers seldom wait for the same compile or for the GPU's memory."""
@@ -14,6 +17,5 @@ def specimens() -> list[Specimen]:
 
 
 def quick_specimens(seed: int) -> list[Specimen]:
-    """One from each row."""
-    random = Random(seed)
-    return [random.choice(faults).specimen(row) for row, faults in CATALOGUE.items()]
+    """From the rows that small problems suffice for."""
+    return Random(seed).sample([each for each in specimens() if each.group not in _COSTLY_ROWS], _QUICK_FAULTS)

@@ -21,6 +21,7 @@ _SUBNORMALS: _Words = {"settings": {"probes": ("subnormals",)}}
 _NONFINITE: _Words = {"settings": {"probes": ("nonfinite",)}}
 
 _large = partial(Fault, matrices="giant", needs="gpu", signature="bf16")
+_far_apart = partial(Fault, matrices="giant", signature="bf16", features="strided", only_with="strided")
 _fused = partial(Fault, matrices="standard fused", features=["post-ops", "linked"], only_with="post-ops")
 
 _NARROW = "narrow-accumulator narrow-partials"
@@ -36,6 +37,8 @@ CATALOGUE: dict[str, list[Fault]] = {
         _large("offset-within-image-in-int", kernel.large, _STRAY, layout="nhwc"),
         _large("unfolded-index-in-int", kernel.large, _LOST),
         _large("output-offset-in-unsigned", kernel.large, "unwritten"),
+        _far_apart("batch-offset-in-int", kernel.large, _STRAY),
+        _far_apart("output-byte-offset-in-unsigned", kernel.large, "unwritten out-of-bounds"),
     ],
     "parameter combinations": [
         Fault("strides-exchanged", kernel.forward, "wrong-stride"),
