@@ -23,13 +23,13 @@ class HipEngine(Engine):
     def plan(self, p: Problem, device: DeviceInfo, variant: Any = None) -> Plan:
         """What the function returned, in its full form."""
         returned = call(self.function, p, device=device, variant=variant)
-        if not isinstance(returned, Plan):
-            returned = Plan(returned if isinstance(returned, list | tuple) else [returned])
-        steps = returned.steps if isinstance(returned.steps, list | tuple) else [returned.steps]
+        steps: Any
+        steps, workspace = (returned.steps, returned.workspace) if isinstance(returned, Plan) else (returned, 0)
+        steps = steps if isinstance(steps, list | tuple) else [steps]
         for step in steps:
             if not isinstance(step, Launch | Zero):
                 raise EngineError(f"{self.name} must return a Launch, a list of steps or a Plan, not {step!r}")
-        return Plan(steps, operator.index(returned.workspace))
+        return Plan(steps, operator.index(workspace))
 
     def program(self, launch: Launch) -> Program:
         folder = self.file.parent

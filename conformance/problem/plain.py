@@ -58,17 +58,40 @@ class PlainConv:
 
 def make_plain(p: Problem) -> PlainConv:
     names = {name[-1]: name for name in (*p.operand_names, p.output_name)}
-    c, k = p.c // p.groups, p.k // p.groups
+    conv = PlainConv(
+        direction=p.direction,
+        groups=p.groups,
+        n=p.n,
+        c=p.c // p.groups,
+        k=p.k // p.groups,
+        size=p.size,
+        filter=p.filter,
+        out=p.out,
+        stride=p.stride,
+        dilation=p.dilation,
+        pad=p.pad_before,
+        flipped=p.flipped,
+        x=p.x,
+        w=p.w,
+        y=p.y,
+        x_name=names.get("x"),
+        w_name=names.get("w", p.output_name),
+        y_name=names["y"],
+    )
     if p.direction == "bgrad":
-        ones, zeros = (1,) * p.rank, (0,) * p.rank
-        x = Tensor.of(p.y.type, (p.n, p.groups, *p.out), (0, 0, *zeros), p.groups)
-        w = replace(Tensor.of(p.w.type, (p.k, 1, *ones), "nchw", p.groups, group_axis=0), offset=p.w.offset)
-        geometry = (p.n, 1, k, p.out, ones, p.out, ones, ones, zeros, False)
-        return PlainConv("wgrad", p.groups, *geometry, x, w, p.y, None, "db", "dy")
-    window = (p.stride, p.dilation, p.pad_before, p.flipped)
-    if p.transposed:
-        direction = {"fwd": "dgrad", "dgrad": "fwd", "wgrad": "wgrad"}[p.direction]
-        tensors = (p.y, p.w, p.x, names["y"], names["w"], names["x"])
-        return PlainConv(direction, p.groups, p.n, k, c, p.out, p.filter, p.size, *window, *tensors)
-    tensors = (p.x, p.w, p.y, names["x"], names["w"], names["y"])
-    return PlainConv(p.direction, p.groups, p.n, c, k, p.size, p.filter, p.out, *window, *tensors)
+        return _over_ones(conv)
+    return _exchanged(conv) if p.transposed else conv
+
+
+def _exchanged(conv: PlainConv) -> PlainConv:
+    direction = {"fwd": "dgrad", "dgrad": "fwd", "wgrad": "wgrad"}[conv.direction]
+    conv = replace(conv, direction=direction, c=conv.k, k=conv.c, size=conv.out, out=conv.size)
+    return replace(conv, x=conv.y, y=conv.x, x_name=conv.y_name, y_name=str(conv.x_name))
+
+
+def _over_ones(conv: PlainConv) -> PlainConv:
+    ones, zeros = (1,) * len(conv.out), (0,) * len(conv.out)
+    x = Tensor.of(conv.y.type, (conv.n, conv.groups, *conv.out), (0, 0, *zeros), conv.groups)
+    w = Tensor.of(conv.w.type, (conv.groups * conv.k, 1, *ones), "nchw", conv.groups, 0, conv.w.offset)
+    conv = replace(conv, filter=ones, stride=ones, dilation=ones, pad=zeros, flipped=False)
+    return replace(conv, direction="wgrad", c=1, size=conv.out, x=x, w=w)
