@@ -5,8 +5,7 @@ from typing import Any
 
 from conformance.errors import InvalidProblem
 from conformance.problem import Problem, Scope, Shape
-from conformance.problem.keys import same_padding
-from conformance.sources.strategies.axes import Window
+from conformance.problem.window import Window, same_padding
 
 Changes = Mapping[str, Any]  # new values for fields of a problem
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from conformance.problem import Problem, Shape
 from conformance.problem.postops import POST_OPS
-from conformance.sources.strategies.traits import KINDS, TRAITS, pad
+from conformance.sources.strategies.traits import KINDS, TRAITS, widest_pad
 
 _TILES = (2, 4, 8, 16, 32, 64)
 _AXIS_NAMES = {"width": -1, "height": -2, "depth": -3}
@@ -56,7 +56,7 @@ BASIC_NUMBERS: dict[str, Callable[[Problem], int]] = {
     "filter": lambda p: max(p.filter),
     "stride": lambda p: max(p.stride),
     "dilation": lambda p: max(p.dilation),
-    "pad": lambda p: max(pad(p)),
+    "pad": lambda p: max(widest_pad(p)),
     "size": lambda p: max(p.size),
     "out": lambda p: max(p.out),
 }

@@ -1,12 +1,13 @@
 """Plain values that say what to compute: types, layouts, geometry, post-ops and ids."""
 
-from conformance.problem.layout import Layout, Shape
+from conformance.problem.layout import Layout
 from conformance.problem.plain import PlainConv
 from conformance.problem.postops import Link, PostOp
-from conformance.problem.problem import DIRECTIONS, FEATURES, Problem, Step
+from conformance.problem.problem import FEATURES, Problem, Step
 from conformance.problem.scope import Scope
+from conformance.problem.shape import Shape
 from conformance.problem.tensor import Tensor
-from conformance.problem.types import ElementType, Signature
+from conformance.problem.types import DIRECTIONS, ElementType, Signature
 
 __all__ = [
     "DIRECTIONS",

@@ -1,12 +1,16 @@
 """Ids: one shell-safe string that spells a problem in full. Stored ids must mean the same in every release."""
 
+from __future__ import annotations
+
 import re
-from dataclasses import fields
 from operator import attrgetter
+from typing import TYPE_CHECKING
 
 from conformance.errors import InputError
 from conformance.problem.keys import describe
-from conformance.problem.problem import Problem
+
+if TYPE_CHECKING:
+    from conformance.problem.problem import Problem
 
 _CHANNELS = re.compile(r"n(?P<n>\d+)c(?P<c>\d+)k(?P<k>\d+)(?:g(?P<groups>\d+))?")
 # The parts after the channels, in their order, by key. A flag's prefix is the whole part.
@@ -31,11 +35,9 @@ _FLAGS = ("transposed", "flipped")
 _VALUES = {"post_ops": ".+", "graph": "linked.*"} | dict.fromkeys(_FLAGS, "")
 _EXAMPLE = "fwd-fp32-nchw-n1c3k6-i8x8-f3x3-p1x1"
 
-# A matrix meets each tail under many heads, so tails are kept, by all the fields that the head does not spell.
-_HEAD_FIELDS = ("direction", "signature", "layout", "n", "c", "k", "groups")
-_tail_fields = attrgetter(
-    *(field.name for field in fields(Problem) if field.compare and field.name not in _HEAD_FIELDS)
-)
+# A matrix meets each tail under many heads, so tails are kept, by the fields that they spell.
+_FIELD_OF_KEY = {"pad": "pad_before", "offset": "offsets", "graph": "link"}
+_tail_fields = attrgetter(*(_FIELD_OF_KEY.get(key, key) for key in _PREFIXES))
 _tails: dict[object, str] = {}
 _MOST_TAILS = 4096
 
@@ -55,14 +57,8 @@ def _spell_tail(p: Problem) -> str:
     return "-".join(prefix + ("" if key in _FLAGS else keys[key]) for key, prefix in _PREFIXES.items() if key in keys)
 
 
-def parse_id(id: str) -> Problem:
-    try:
-        return Problem.of(**_keys(id.strip().lower().split("-")))
-    except InputError as error:
-        raise type(error)(f"bad id {id!r}: {error}") from None
-
-
-def _keys(parts: list[str]) -> dict[str, str]:
+def keys_of_id(id: str) -> dict[str, str]:
+    parts = id.strip().lower().split("-")
     if len(parts) < 4 or not (channels := _CHANNELS.fullmatch(parts[3])):
         raise InputError(f"an id looks like {_EXAMPLE}")
     keys = dict(zip(("direction", "signature", "layout"), parts, strict=False)) | channels.groupdict("1")

@@ -1,15 +1,20 @@
-"""The keys that describe a problem in a matrix: how each value is read, and how values make a problem."""
+"""The keys that describe a problem in a matrix: how each value is read, and how values give a problem's fields."""
+
+from __future__ import annotations
 
 import re
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from conformance.errors import InputError, InvalidProblem, unknown
-from conformance.problem.layout import Layout, Shape
+from conformance.errors import InputError, unknown
+from conformance.problem.layout import Layout
 from conformance.problem.postops import parse_chain, parse_graph
-from conformance.problem.problem import DIRECTIONS, Problem
-from conformance.problem.rules import spell
-from conformance.problem.types import Signature
+from conformance.problem.shape import Shape, per_axis, spell
+from conformance.problem.types import DIRECTIONS, Signature
+from conformance.problem.window import same_padding
+
+if TYPE_CHECKING:
+    from conformance.problem.problem import Problem
 
 _DIRECTION_WORDS = {name: name for name in DIRECTIONS} | {
     "forward": "fwd",
@@ -51,9 +56,13 @@ def _numbers(least: int, counts: tuple[int, ...] = (1, 2, 3)) -> Callable[[str],
 
 
 def _pad(text: str) -> Shape | str:
-    if text.isalpha() and text.lower() not in ("same", "valid"):
+    if text.lower() == "same":
+        return "same"
+    if text.lower() == "valid":
+        return (0,)
+    if text.isalpha():
         raise unknown("padding", text, ("same", "valid"))
-    return {"same": "same", "valid": (0,)}.get(text.lower()) or _numbers(0)(text)  # type: ignore[return-value]
+    return _numbers(0)(text)
 
 
 def _strides(text: str) -> Shape | None:
@@ -102,12 +111,8 @@ def parse_value(key: str, value: Any) -> Any:
     return KEYS[key](("x".join(map(str, value)) if is_axes else str(value)).strip())
 
 
-def per_axis(values: Shape, rank: int) -> Shape:
-    return values * rank if len(values) == 1 else values
-
-
-def build(values: Mapping[str, Any]) -> Problem:
-    """The problem with these parsed values. Raises InvalidProblem if they do not fit together."""
+def fields_of(values: Mapping[str, Any]) -> dict[str, Any]:
+    """The fields of the problem with these parsed values."""
     if missing := [key for key in REQUIRED if key not in values]:
         raise InputError(f"a problem needs {', '.join(missing)}")
     get, size = values.get, values["size"]
@@ -118,45 +123,31 @@ def build(values: Mapping[str, Any]) -> Problem:
         before, after = same_padding(size, filter, stride, dilation, output_pad if transposed else None)
     else:
         before = after = per_axis(pad, rank)
-    return Problem(
-        direction=direction,
-        signature=Signature.parse(get("signature", "fp32"), direction),
-        layout=get("layout") or Layout.parse("nchw"),
-        n=values["n"],
-        c=values["c"],
-        k=values["k"],
-        groups=get("groups", 1),
-        size=size,
-        filter=filter,
-        stride=stride,
-        dilation=dilation,
-        pad_before=before,
-        pad_after=per_axis(get("pad_after", after), rank),
-        transposed=transposed,
-        output_pad=output_pad,
-        flipped=get("flipped", False),
-        x_strides=get("x_strides"),
-        w_strides=get("w_strides"),
-        y_strides=get("y_strides"),
-        offsets=per_axis(get("offset", (0,)), 3),
-        post_ops=get("post_ops", ()),
-        link=get("graph"),
-        name=get("name", ""),
-    )
-
-
-def same_padding(
-    size: Shape, filter: Shape, stride: Shape, dilation: Shape, output_pad: Shape | None = None
-) -> tuple[Shape, Shape]:
-    """ONNX's SAME_UPPER, before and after. An `output_pad` marks a transposed convolution."""
-    if not len(size) == len(filter) == len(stride) == len(dilation) == len(output_pad or size):
-        raise InvalidProblem(f"filter, stride, dilation and output_pad must have the {len(size)} dimensions of size")
-    reach = [(taps - 1) * step + 1 for taps, step in zip(filter, dilation, strict=True)]
-    if output_pad is None:
-        totals = [max(0, (i - 1) // s * s + r - i) for i, r, s in zip(size, reach, stride, strict=True)]
-    else:
-        totals = [r + extra - s for r, extra, s in zip(reach, output_pad, stride, strict=True)]
-    return tuple(total // 2 for total in totals), tuple(total - total // 2 for total in totals)
+    return {
+        "direction": direction,
+        "signature": Signature.parse(get("signature", "fp32"), direction),
+        "layout": get("layout") or Layout.parse("nchw"),
+        "n": values["n"],
+        "c": values["c"],
+        "k": values["k"],
+        "groups": get("groups", 1),
+        "size": size,
+        "filter": filter,
+        "stride": stride,
+        "dilation": dilation,
+        "pad_before": before,
+        "pad_after": per_axis(get("pad_after", after), rank),
+        "transposed": transposed,
+        "output_pad": output_pad,
+        "flipped": get("flipped", False),
+        "x_strides": get("x_strides"),
+        "w_strides": get("w_strides"),
+        "y_strides": get("y_strides"),
+        "offsets": per_axis(get("offset", (0,)), 3),
+        "post_ops": get("post_ops", ()),
+        "link": get("graph"),
+        "name": get("name", ""),
+    }
 
 
 def describe(p: Problem) -> dict[str, str]:

@@ -1,12 +1,12 @@
 """Layouts: the named ways to pack a tensor, at any rank."""
 
 import re
+from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
 from conformance.errors import InputError, unknown
-
-Shape = tuple[int, ...]
+from conformance.problem.shape import Shape
 
 LAYOUTS = ("nchw", "nhwc", "gnchw", "gnhwc")
 _SPELLINGS = {
@@ -61,11 +61,15 @@ def packed_strides(grouped_shape: Shape, layout: str) -> Shape:
         order = [*leading, *spatial, 2]
     else:
         order = [*leading, 2, *spatial]
-    strides = [0] * len(order)
-    step = 1
+    return strides_in_order(grouped_shape, order)
+
+
+def strides_in_order(shape: Shape, order: Sequence[int]) -> Shape:
+    """The strides of a gapless tensor whose axes lie in this order, from slowest to fastest."""
+    strides, step = [0] * len(shape), 1
     for axis in reversed(order):
         strides[axis] = step
-        step *= grouped_shape[axis]
+        step *= shape[axis]
     return tuple(strides)
 
 

@@ -6,7 +6,7 @@ import math
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from conformance.problem.layout import Shape
+from conformance.problem.shape import Shape
 from conformance.problem.tensor import Tensor
 
 if TYPE_CHECKING:

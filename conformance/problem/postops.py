@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from conformance.errors import InputError, unknown
-from conformance.problem.layout import LAYOUT_WORDS, Shape
+from conformance.problem.layout import LAYOUT_WORDS
+from conformance.problem.shape import Shape
 from conformance.problem.types import TF32, TYPE_WORDS, ElementType
 
 # Each step's numbers, with their defaults.
@@ -32,6 +33,7 @@ BINARY = ("add", "mul", "min", "max")
 PER_CHANNEL = ("bias", "scale")
 AXES = "ncdhw"
 _LONGEST_CHAIN = 16
+_TENSOR_TYPES = {word: type for word, type in TYPE_WORDS.items() if type != TF32}
 
 
 @dataclass(frozen=True)
@@ -80,7 +82,7 @@ def _parse_step(text: str) -> PostOp:
     words = re.split("[:_]", text.removeprefix(kind))[1:]
     if kind not in BINARY + PER_CHANNEL:
         return PostOp(kind, _parse_parameters(kind, words))
-    type = TYPE_WORDS[words.pop()] if words and TYPE_WORDS.get(words[-1], TF32) != TF32 else None
+    type = _TENSOR_TYPES[words.pop()] if words and words[-1] in _TENSOR_TYPES else None
     if kind in PER_CHANNEL and not words:
         return PostOp(kind, type=type)
     if kind in BINARY and len(words) <= 1:
@@ -127,7 +129,7 @@ def parse_graph(text: str) -> Link | None:
         raise unknown("graph", kind, ("fused", "linked"))
     if kind == "fused" and not words:
         return None
-    type = TYPE_WORDS[words.pop(0)] if words and TYPE_WORDS.get(words[0], TF32) != TF32 else None
+    type = _TENSOR_TYPES[words.pop(0)] if words and words[0] in _TENSOR_TYPES else None
     layout = LAYOUT_WORDS[words.pop(0)] if words and words[0] in LAYOUT_WORDS else None
     if words or kind == "fused":
         raise InputError(f"cannot read the graph {text!r}: write fused, or linked[:TYPE][:LAYOUT]")

@@ -6,14 +6,18 @@ from functools import cached_property
 from itertools import compress
 from typing import Any
 
+from conformance.errors import InputError
 from conformance.problem import rules
-from conformance.problem.layout import Layout, Shape
+from conformance.problem.ids import keys_of_id, spell_id
+from conformance.problem.keys import fields_of, parse_value
+from conformance.problem.layout import Layout
 from conformance.problem.plain import PlainConv, make_plain
 from conformance.problem.postops import PER_CHANNEL, Link, PostOp, axis_letters
+from conformance.problem.shape import Shape
 from conformance.problem.tensor import Tensor
-from conformance.problem.types import OUTPUT_ROLE, ElementType, Signature
+from conformance.problem.types import OUTPUT_ROLE, Signature
+from conformance.problem.window import Window, same_padding
 
-DIRECTIONS = tuple(OUTPUT_ROLE)
 FEATURES = ("strided", "offset", "transposed", "flipped", "post-ops", "linked")
 _OPERANDS = {"fwd": ("x", "w"), "dgrad": ("dy", "w"), "wgrad": ("x", "dy"), "bgrad": ("dy",)}
 _OUTPUT = {"fwd": "y", "dgrad": "dx", "wgrad": "dw", "bgrad": "db"}
@@ -62,16 +66,15 @@ class Problem:
 
     @staticmethod
     def parse(id: str) -> "Problem":
-        from conformance.problem.ids import parse_id
-
-        return parse_id(id)
+        try:
+            return Problem.of(**keys_of_id(id))
+        except InputError as error:
+            raise type(error)(f"bad id {id!r}: {error}") from None
 
     @staticmethod
     def of(**keys: Any) -> "Problem":
         """A problem from a matrix's keys: `Problem.of(n=1, c=3, k=6, size="8x8", filter=3, pad=1)`."""
-        from conformance.problem.keys import build, parse_value
-
-        return build({key: parse_value(key, value) for key, value in keys.items()})
+        return Problem(**fields_of({key: parse_value(key, value) for key, value in keys.items()}))
 
     def replace(self, **changes: Any) -> "Problem":
         """A copy with other fields. Raises InvalidProblem if they do not fit together."""
@@ -79,8 +82,6 @@ class Problem:
 
     @cached_property
     def id(self) -> str:
-        from conformance.problem.ids import spell_id
-
         return spell_id(self)
 
     def __str__(self) -> str:
@@ -92,6 +93,17 @@ class Problem:
     @property
     def rank(self) -> int:
         return len(self.size)
+
+    @property
+    def windows(self) -> tuple[Window, ...]:
+        return tuple(map(Window, self.filter, self.stride, self.dilation, self.pad_before, self.pad_after))
+
+    @property
+    def has_same_padding(self) -> bool:
+        """Whether the padding is what `pad: same` gives."""
+        output_pad = self.output_pad if self.transposed else None
+        same = same_padding(self.size, self.filter, self.stride, self.dilation, output_pad)
+        return (self.pad_before, self.pad_after) == same
 
     @property
     def features(self) -> frozenset[str]:
@@ -178,7 +190,7 @@ class Problem:
         axes = "c" if op.kind in PER_CHANNEL else op.axes
         sizes = zip(axis_letters(self.rank), self.output.shape, strict=True)
         shape = tuple(size if axis in axes else 1 for axis, size in sizes)
-        type: ElementType = op.type or rules.operand_type(self, op)
+        type = op.type or rules.operand_type(self, op)
         return Tensor.of(type, shape, self.output_layout.removeprefix("g"), self.groups if "c" in axes else 1)
 
     @cached_property

@@ -11,20 +11,18 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from conformance.errors import InvalidProblem
-from conformance.problem.layout import Layout, Shape, overlaps
+from conformance.problem.layout import Layout, overlaps
 from conformance.problem.postops import Link, PostOp, axis_letters
+from conformance.problem.shape import Shape, spell
 from conformance.problem.tensor import Tensor
 from conformance.problem.types import FP32, FP64, OUTPUT_ROLE, ElementType
+from conformance.problem.window import Window
 
 if TYPE_CHECKING:
     from conformance.problem.problem import Problem
 
 _MOST_ELEMENTS = 2**56
-
-
-@lru_cache(4096)
-def spell(values: Shape) -> str:
-    return "x".join(map(str, values))
+_LEAST = {"size": 1, "filter": 1, "stride": 1, "dilation": 1, "pad_before": 0, "pad_after": 0}
 
 
 def settle_geometry(p: Problem) -> dict[str, Any]:
@@ -35,8 +33,8 @@ def settle_geometry(p: Problem) -> dict[str, Any]:
         raise InvalidProblem(f"{key} must be at least 1, not {getattr(p, key)}")
     if p.c % p.groups or p.k % p.groups:
         raise InvalidProblem(f"{p.groups} groups do not divide both c = {p.c} and k = {p.k}")
-    output_pad, out = _settle_window(
-        _Window(p.size, p.filter, p.stride, p.dilation, p.pad_before, p.pad_after, p.transposed, p.output_pad)
+    output_pad, out = _settle_spatial(
+        _Spatial(p.size, p.filter, p.stride, p.dilation, p.pad_before, p.pad_after, p.transposed, p.output_pad)
     )
     activations = p.n * max(p.c * math.prod(p.size), p.k * math.prod(out))
     if max(activations, p.k * p.c // p.groups * math.prod(p.filter)) > _MOST_ELEMENTS:
@@ -44,7 +42,7 @@ def settle_geometry(p: Problem) -> dict[str, Any]:
     return {"output_pad": output_pad, "out": out}
 
 
-class _Window(NamedTuple):
+class _Spatial(NamedTuple):
     size: Shape
     filter: Shape
     stride: Shape
@@ -60,13 +58,14 @@ class _Window(NamedTuple):
 
 
 @lru_cache(4096)  # a matrix meets each window under many channels, types and layouts
-def _settle_window(p: _Window) -> tuple[Shape, Shape]:
-    if not 1 <= p.rank <= 3:
-        raise InvalidProblem(f"size has 1 to 3 dimensions, not {p.rank}")
-    for key, least in (("size", 1), ("filter", 1), ("stride", 1), ("dilation", 1), ("pad_before", 0), ("pad_after", 0)):
-        _check_axes(key, getattr(p, key), p.rank, least)
-    output_pad = _output_pad(p)
-    return output_pad, _out(p, output_pad)
+def _settle_spatial(spatial: _Spatial) -> tuple[Shape, Shape]:
+    """The output padding and the output's size."""
+    if not 1 <= spatial.rank <= 3:
+        raise InvalidProblem(f"size has 1 to 3 dimensions, not {spatial.rank}")
+    for key, least in _LEAST.items():
+        _check_axes(key, getattr(spatial, key), spatial.rank, least)
+    output_pad = _output_pad(spatial)
+    return output_pad, _out(spatial, output_pad)
 
 
 def _check_axes(key: str, values: Shape, rank: int, least: int) -> None:
@@ -76,31 +75,28 @@ def _check_axes(key: str, values: Shape, rank: int, least: int) -> None:
         raise InvalidProblem(f"{key} must be at least {least}, not {spell(values)}")
 
 
-def _output_pad(p: _Window) -> Shape:
-    if not any(p.output_pad):
-        return (0,) * p.rank
-    _check_axes("output_pad", p.output_pad, p.rank, 0)
-    if not p.transposed:
+def _output_pad(spatial: _Spatial) -> Shape:
+    pads = spatial.output_pad
+    if not any(pads):
+        return (0,) * spatial.rank
+    _check_axes("output_pad", pads, spatial.rank, 0)
+    if not spatial.transposed:
         raise InvalidProblem("output_pad needs a transposed convolution")
-    if any(pad >= max(s, d) for pad, s, d in zip(p.output_pad, p.stride, p.dilation, strict=True)):
-        raise InvalidProblem(f"output_pad {spell(p.output_pad)} must be less than the stride or the dilation")
-    return p.output_pad
+    if any(pad >= max(s, d) for pad, s, d in zip(pads, spatial.stride, spatial.dilation, strict=True)):
+        raise InvalidProblem(f"output_pad {spell(pads)} must be less than the stride or the dilation")
+    return pads
 
 
-def _out(p: _Window, output_pad: Shape) -> Shape:
-    out = []
-    for size, taps, stride, dilation, before, after, extra in zip(
-        p.size, p.filter, p.stride, p.dilation, p.pad_before, p.pad_after, output_pad, strict=True
-    ):
-        reach = (taps - 1) * dilation + 1
-        if p.transposed:
-            out.append((size - 1) * stride + reach + extra - before - after)
-        else:
-            out.append((size + before + after - reach) // stride + 1)
+def _out(spatial: _Spatial, output_pad: Shape) -> Shape:
+    windows = map(Window, spatial.filter, spatial.stride, spatial.dilation, spatial.pad_before, spatial.pad_after)
+    out = tuple(
+        window.size_for(size) + extra if spatial.transposed else window.out_for(size)
+        for window, size, extra in zip(windows, spatial.size, output_pad, strict=True)
+    )
     if min(out) < 1:
-        cause = "the padding takes all of it" if p.transposed else "the filter reaches past the padded input"
+        cause = "the padding takes all of it" if spatial.transposed else "the filter reaches past the padded input"
         raise InvalidProblem(f"the output is empty: {cause}")
-    return tuple(out)
+    return out
 
 
 def settle_memory(p: Problem) -> dict[str, Any]:

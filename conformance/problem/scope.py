@@ -6,10 +6,11 @@ from itertools import product
 from typing import Any
 
 from conformance.errors import InputError, unknown
-from conformance.problem.keys import describe, parse_value, per_axis, same_padding
+from conformance.problem.keys import describe, parse_value
 from conformance.problem.layout import LAYOUTS, Layout
 from conformance.problem.postops import POST_OPS
 from conformance.problem.problem import FEATURES, Problem
+from conformance.problem.shape import per_axis
 from conformance.problem.types import Signature
 
 Words = str | Iterable[str]
@@ -51,8 +52,8 @@ class Scope:
         if not set(ranks) <= {1, 2, 3}:
             raise InputError(f"rank is 1, 2 or 3, not {rank!r}")
         named = frozenset(word.replace("_", "-") for word in features)
-        for word in sorted(named - set(FEATURES)):
-            raise unknown("feature", word, FEATURES)
+        if strangers := named - set(FEATURES):
+            raise unknown("feature", min(strangers), FEATURES)
         narrowed = {key: _only_values(key, values) for key, values in (only or {}).items()}
         return Scope(tuple(dict.fromkeys(signatures)), tuple(dict.fromkeys(layouts)), tuple(ranks), named, narrowed)
 
@@ -124,8 +125,7 @@ def _has_value(p: Problem, key: str, value: Any) -> bool:
         case "pad", "even":
             return p.pad_before == p.pad_after
         case "pad", "same":
-            output_pad = p.output_pad if p.transposed else None
-            return (p.pad_before, p.pad_after) == same_padding(p.size, p.filter, p.stride, p.dilation, output_pad)
+            return p.has_same_padding
         case "pad", _:
             return p.pad_before == per_axis(value, p.rank)
         case _, tuple():

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from conformance.errors import Unsupported
-from conformance.problem.layout import Shape, packed_strides
+from conformance.problem.layout import packed_strides
+from conformance.problem.shape import Shape
 from conformance.problem.types import ElementType
 
 

@@ -11,6 +11,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from conformance.errors import InputError, unknown
 
+OUTPUT_ROLE = {"fwd": "y", "dgrad": "x", "wgrad": "w", "bgrad": "w"}
+DIRECTIONS = tuple(OUTPUT_ROLE)
+
 
 @dataclass(frozen=True)
 class ElementType:
@@ -123,11 +126,10 @@ class Signature(NamedTuple):
         return _parse_signature(text, direction)
 
 
-OUTPUT_ROLE = {"fwd": "y", "dgrad": "x", "wgrad": "w", "bgrad": "w"}
-
-
 def _default_accumulator(operand: ElementType) -> ElementType:
-    return INT32 if operand.is_integer else operand if operand in (FP64, TF32) else FP32
+    if operand.is_integer:
+        return INT32
+    return operand if operand in (FP64, TF32) else FP32
 
 
 @cache

@@ -8,7 +8,8 @@ from typing import Any
 
 from conformance.errors import InputError, unknown
 from conformance.problem import FEATURES, Layout, Problem, Signature
-from conformance.problem.keys import parse_value, per_axis
+from conformance.problem.keys import parse_value
+from conformance.problem.shape import per_axis
 from conformance.problem.types import TF32, parse_type
 
 Selector = Callable[[Problem], bool]

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from conformance.problem.problem import DIRECTIONS, FEATURES
+from conformance.problem import DIRECTIONS, FEATURES
 
 HALF_SIGNATURES = ("fp16", "bf16", "fp16/fp32", "bf16/fp32")
 _FP8 = ("fp8e4m3", "fp8e5m2", "fp8e4m3fnuz", "fp8e5m2fnuz")

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from conformance.engines import Launch
-from conformance.problem import Tensor
-from conformance.problem.layout import Shape, packed_strides
+from conformance.problem import Shape, Tensor
+from conformance.problem.layout import packed_strides
 from conformance.problem.types import ElementType
 from conformance.resources import KERNELS
 

@@ -85,10 +85,7 @@ def _convolution(p: Problem, result: str, has_bias: bool) -> list[str]:
 def _output_padding(p: Problem) -> list[int]:
     if p.transposed:
         return list(p.output_pad)
-    axes = zip(p.size, p.filter, p.stride, p.dilation, p.pad_before, p.pad_after, strict=True)
-    return [
-        (size + before + after - (taps - 1) * step - 1) % stride for size, taps, stride, step, before, after in axes
-    ]
+    return [window.remainder(size) for window, size in zip(p.windows, p.size, strict=True)]
 
 
 def _post_op(step: Step, value: str, result: str) -> list[str]:

@@ -12,7 +12,6 @@ from conformance.engines.engine import Buffers
 from conformance.engines.libraries.library import Call, Library
 from conformance.errors import Skipped, Unsupported
 from conformance.problem import DIRECTIONS, Problem
-from conformance.problem.keys import same_padding
 from conformance.problem.types import BF16, FP16, TF32
 
 PYTORCH = Library("PyTorch", calls="pytorch", extra="torch")
@@ -34,18 +33,13 @@ def call_for(p: Problem) -> Call:
     precision = "tf32" if p.signature.accumulator == TF32 else "ieee"
     settings: dict[str, Any] = {"precision": precision, "stride": p.stride, "dilation": p.dilation, "groups": p.groups}
     if p.pad_before != p.pad_after:
-        if not _is_same_padding(p):
+        if p.direction != "fwd" or p.transposed or max(p.stride) > 1 or not p.has_same_padding:
             raise Unsupported("PyTorch pads unevenly only for padding='same': forward, at stride 1")
         return Call(PYTORCH, "forward_same", settings)
     settings |= {"padding": p.pad_before, "transposed": p.transposed, "output_padding": p.output_pad}
     if p.direction == "bgrad":
         settings |= {"x": (p.x.shape, p.x.strides), "w": (p.w.shape, p.w.strides)}
     return Call(PYTORCH, _FUNCTIONS[p.direction], settings)
-
-
-def _is_same_padding(p: Problem) -> bool:
-    is_plain = p.direction == "fwd" and not p.transposed and max(p.stride) == 1
-    return is_plain and (p.pad_before, p.pad_after) == same_padding(p.size, p.filter, p.stride, p.dilation)
 
 
 @contextmanager

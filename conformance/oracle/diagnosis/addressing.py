@@ -12,7 +12,7 @@ from conformance.oracle.diagnosis.places import axis_names, pixel_axes
 from conformance.oracle.intervals import Values
 from conformance.problem import PlainConv, Shape, Tensor
 from conformance.problem.layout import LAYOUTS, packed_strides
-from conformance.problem.rules import spell
+from conformance.problem.shape import spell
 
 
 def misread_inputs(case: Case) -> Iterator[Hypothesis]:

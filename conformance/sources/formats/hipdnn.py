@@ -9,7 +9,7 @@ from typing import Any
 from conformance.errors import InputError, unknown
 from conformance.problem import Problem
 from conformance.problem.postops import BINARY
-from conformance.problem.rules import spell
+from conformance.problem.shape import spell
 from conformance.problem.types import OUTPUT_ROLE, parse_type
 from conformance.sources.formats.statement import Imported, Statement
 from conformance.sources.formats.strides import memory_keys

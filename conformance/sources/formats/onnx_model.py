@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 from conformance.errors import InputError, unknown
 from conformance.problem import Problem, Shape
-from conformance.problem.keys import parse_value, same_padding
+from conformance.problem.keys import parse_value
+from conformance.problem.window import same_padding
 from conformance.sources.formats.statement import Imported, Statement
 from conformance.sources.source import Place
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from conformance.errors import InvalidProblem
 from conformance.problem import Problem
-from conformance.problem.keys import KEYS, build
+from conformance.problem.keys import KEYS, fields_of
 from conformance.sources.matrix.cover import Constraint, covering_rows, fewest_rows
 from conformance.sources.source import Place
 
@@ -115,6 +115,6 @@ def _try_build(values: dict[str, Any]) -> Problem | InvalidProblem:
         if type(value) is Multiple:
             values[key] = value.of(values)
     try:
-        return build(values)
+        return Problem(**fields_of(values))
     except InvalidProblem as error:
         return error

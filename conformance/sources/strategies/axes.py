@@ -1,10 +1,9 @@
 """The spatial axes. Each is drawn as that of an ordinary convolution; a transposed one exchanges its two ends."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
-from conformance.problem.keys import same_padding
+from conformance.problem.window import Window, same_padding
 from conformance.sources.strategies.choices import Choices, table, weighted
 from conformance.sources.strategies.counts import EXTENTS, Room
 
@@ -32,36 +31,17 @@ class Style(NamedTuple):
         return cls(pointwise, strided, dilated, padded, uneven=choose.one_in(3), tidy=choose.one_in(2))
 
 
-@dataclass(frozen=True)
-class Window:
-    filter: int = 1
-    stride: int = 1
-    dilation: int = 1
-    before: int = 0
-    after: int = 0
+def _least_size(window: Window) -> int:
+    return max(window.size_for(1), 1)
 
-    @property
-    def reach(self) -> int:
-        return (self.filter - 1) * self.dilation + 1
 
-    @property
-    def least_size(self) -> int:
-        return max(self.size_for(1), 1)
+def _cost(window: Window, size: int) -> int:
+    """This axis's factor in the multiply-adds or in the elements, with output padding, whichever is more."""
+    return max(window.out_for(size) * window.filter, size + window.dilation - 1)
 
-    def size_for(self, out: int) -> int:
-        """The smallest input with so many outputs, which is below 1 where the padding alone gives more."""
-        return (out - 1) * self.stride + self.reach - self.before - self.after
 
-    def out_for(self, size: int) -> int:
-        return (size - self.size_for(1)) // self.stride + 1
-
-    def cost(self, size: int) -> int:
-        """This axis's factor in the multiply-adds or in the elements, with output padding, whichever is more."""
-        return max(self.out_for(size) * self.filter, size + self.dilation - 1)
-
-    @property
-    def least_cost(self) -> int:
-        return self.cost(self.least_size)
+def _least_cost(window: Window) -> int:
+    return _cost(window, _least_size(window))
 
 
 def draw_windows(choose: Choices, room: Room, style: Style, rank: int, pins: Mapping[str, Any]) -> list[Window]:
@@ -77,9 +57,9 @@ def draw_windows(choose: Choices, room: Room, style: Style, rank: int, pins: Map
 def _affordable_window(choose: Choices, room: Room, style: Style, pins: Mapping[str, Any], times: int = 1) -> Window:
     most = room.most(times)
     window = _window(choose, style, pins, most)
-    if window.least_cost > most * pins.get("filter", 1):
+    if _least_cost(window) > most * pins.get("filter", 1):
         window = _window(choose, style._replace(dilated=False, padded=False), pins, most)
-    room.take((window.least_cost // pins.get("filter", 1)) ** times)
+    room.take((_least_cost(window) // pins.get("filter", 1)) ** times)
     return window
 
 
@@ -111,15 +91,15 @@ def _pad(choose: Choices, reach: int) -> int:
 
 def draw_size(choose: Choices, room: Room, style: Style, window: Window, times: int = 1) -> int:
     """An input extent that suits the window, for so many axes."""
-    most = room.most(times) * window.least_cost
+    least, most = _least_size(window), room.most(times) * _least_cost(window)
     count = choose.pick_up_to(most // max(window.filter, window.stride), EXTENTS)
     remainder = choose.below(window.stride)
-    small = (window.least_size + remainder, window.filter, window.reach)
-    wish = choose.pick((1, *small, *[max(count, window.least_size)] * 5, *[window.size_for(count) + remainder] * 7))
+    small = (least + remainder, window.filter, window.reach)
+    wish = choose.pick((1, *small, *[max(count, least)] * 5, *[window.size_for(count) + remainder] * 7))
     if style.tidy:
         wish += -wish % window.stride
-    size = wish if wish >= window.least_size and window.cost(wish) <= most else window.least_size
-    room.take((-(-window.cost(size) // window.least_cost)) ** times)
+    size = wish if wish >= least and _cost(window, wish) <= most else least
+    room.take((-(-_cost(window, size) // _least_cost(window))) ** times)
     return size
 
 
@@ -127,7 +107,7 @@ def geometry(
     choose: Choices, windows: list[Window], sizes: list[int], transposed: bool, pins: Mapping[str, Any]
 ) -> dict[str, Any]:
     """The fields of a problem with these axes."""
-    filter, stride, dilation, before, after = zip(*(vars(window).values() for window in windows), strict=True)
+    filter, stride, dilation, before, after = zip(*windows, strict=True)
     size, output_pad = tuple(sizes), None
     if transposed:
         size = tuple(window.out_for(size) for window, size in zip(windows, sizes, strict=True))
@@ -149,5 +129,5 @@ def geometry(
 
 def _output_pad(choose: Choices, window: Window, size: int) -> int:
     """The remainder that the stride leaves. A dilation allows more."""
-    remainder = (size - window.size_for(1)) % window.stride
+    remainder = window.remainder(size)
     return choose.between(remainder, window.dilation - 1) if window.dilation > window.stride else remainder

@@ -22,19 +22,18 @@ class Room:
     """What is left of the work budget. Work is a product, so each count divides it."""
 
     def __init__(self, choose: Choices, left: int) -> None:
-        self.choose = choose
-        self.left = max(left, 1)
+        self._choose = choose
+        self._left = max(left, 1)
 
-    def take(self, factor: int) -> int:
-        self.left = max(self.left // factor, 1)
-        return factor
+    def take(self, factor: int) -> None:
+        self._left = max(self._left // factor, 1)
 
     def most(self, times: int = 1) -> int:
         """The largest factor that can be taken so many times."""
-        return int(self.left ** (1 / times))
+        return int(self._left ** (1 / times))
 
     def count(self, counts: tuple[int, ...], times: int = 1) -> int:
         """Draws a count from the table, and takes it so many times."""
-        count = self.choose.pick_up_to(self.most(times), counts)
+        count = self._choose.pick_up_to(self.most(times), counts)
         self.take(count**times)
         return count

@@ -7,8 +7,9 @@ from typing import Any
 
 from conformance.errors import InputError, InvalidProblem
 from conformance.problem import Layout, Problem, Scope
-from conformance.problem.keys import per_axis
-from conformance.sources.strategies.axes import Style, Window, draw_size, draw_windows, geometry
+from conformance.problem.shape import per_axis
+from conformance.problem.window import Window
+from conformance.sources.strategies.axes import Style, draw_size, draw_windows, geometry
 from conformance.sources.strategies.channels import draw_channels
 from conformance.sources.strategies.choices import Choices, weighted
 from conformance.sources.strategies.counts import BATCHES, LAUNCH_LIMITS, Room

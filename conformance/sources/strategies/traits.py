@@ -2,23 +2,23 @@
 
 import math
 from collections.abc import Callable
-from operator import eq, ge, gt
+from operator import ge, gt
 
 from conformance.problem import Problem, Shape
+from conformance.problem.window import Window
 from conformance.sources.strategies.counts import LAUNCH_LIMITS, TILES
 
 
-def reach(p: Problem) -> Shape:
-    return tuple((taps - 1) * step + 1 for taps, step in zip(p.filter, p.dilation, strict=True))
+def _reach(p: Problem) -> Shape:
+    return tuple(window.reach for window in p.windows)
 
 
-def pad(p: Problem) -> Shape:
+def widest_pad(p: Problem) -> Shape:
     return tuple(map(max, p.pad_before, p.pad_after))
 
 
 def _has_remainder(p: Problem) -> bool:
-    axes = zip(p.size, p.pad_before, p.pad_after, reach(p), p.stride, strict=True)
-    return not p.transposed and any((size + before + after - span) % step for size, before, after, span, step in axes)
+    return not p.transposed and any(map(Window.remainder, p.windows, p.size))
 
 
 def _differs(values: Shape) -> bool:
@@ -57,17 +57,17 @@ _RELATIONS: dict[str, Callable[[Problem], bool]] = {
     "unequal dilations": lambda p: _differs(p.dilation),
     "unequal pads": lambda p: _differs(p.pad_before),
     "c = k": lambda p: p.c == p.k,
-    "pad >= filter": lambda p: any(map(ge, pad(p), p.filter)),
-    "pad >= dilated filter": lambda p: any(map(ge, pad(p), reach(p))),
-    "pad > size": lambda p: any(map(gt, pad(p), p.size)),
+    "pad >= filter": lambda p: any(map(ge, widest_pad(p), p.filter)),
+    "pad >= dilated filter": lambda p: any(map(ge, widest_pad(p), _reach(p))),
+    "pad > size": lambda p: any(map(gt, widest_pad(p), p.size)),
     "filter > size": lambda p: any(map(gt, p.filter, p.size)),
-    "dilated filter > size": lambda p: any(map(gt, reach(p), p.size)),
+    "dilated filter > size": lambda p: any(map(gt, _reach(p), p.size)),
     "filter = size": lambda p: p.filter == p.size,
     "filter = stride": lambda p: p.filter == p.stride and max(p.filter) > 1,
     "stride > filter": lambda p: any(map(gt, p.stride, p.filter)),
     "a remainder under the stride": _has_remainder,
     "an output extent of 1": lambda p: 1 in p.out,
-    "out = size": lambda p: all(map(eq, p.out, p.size)),
+    "out = size": lambda p: p.out == p.size,
     "channels one off a tile": lambda p: p.c // p.groups in _BESIDE_A_TILE or p.k // p.groups in _BESIDE_A_TILE,
     "channels in whole vectors of 8": lambda p: p.c // p.groups % 8 == p.k // p.groups % 8 == 0,
     "pixels one off a tile": lambda p: p.out[-1] in _BESIDE_A_TILE or math.prod(p.out) in _BESIDE_A_TILE,

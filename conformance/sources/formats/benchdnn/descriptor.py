@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from conformance.errors import InputError
 from conformance.problem import Problem
 from conformance.problem.keys import parse_value
-from conformance.problem.rules import spell
+from conformance.problem.shape import spell
 
 _PAIR = re.compile("(g|mb|ic|oc|[iokspd][dhw])([0-9]{1,18})_*")
 # benchdnn works out the least padding after that gives the output. Where ours is more, the name keeps it.

@@ -5,7 +5,8 @@ from typing import Any
 
 from conformance.errors import InputError
 from conformance.problem import Problem, Shape
-from conformance.problem.rules import spell
+from conformance.problem.layout import strides_in_order
+from conformance.problem.shape import spell
 from conformance.sources.formats.statement import whole_number
 
 
@@ -23,7 +24,7 @@ def memory_keys(geometry: Problem, has_groups: bool, tags: tuple[str, str, str],
         if not steps and tag.lower() != "any":
             order = _order(tag, role, len(shape), geometry.rank)
             layout = _layout(order, geometry.rank)
-            steps = () if layout else _packed(shape, order)
+            steps = () if layout else strides_in_order(shape, order)
         if steps:
             keys[f"{role}_strides"] = _ungrouped(shape, steps) if is_grouped else steps
         layouts.append(layout)
@@ -48,13 +49,6 @@ def _layout(order: list[int], rank: int) -> str | None:
     *outer, channel = range(len(order) - rank)
     spatial = range(channel + 1, len(order))
     return {(*outer, channel, *spatial): "nchw", (*outer, *spatial, channel): "nhwc"}.get(tuple(order))
-
-
-def _packed(shape: Shape, order: list[int]) -> Shape:
-    strides, step = [0] * len(shape), 1
-    for axis in reversed(order):
-        strides[axis], step = step, step * shape[axis]
-    return tuple(strides)
 
 
 def _ungrouped(shape: Shape, strides: Shape) -> Shape:
