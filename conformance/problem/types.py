@@ -126,7 +126,7 @@ class Signature(NamedTuple):
         return _parse_signature(text, direction)
 
 
-def _default_accumulator(operand: ElementType) -> ElementType:
+def default_accumulator(operand: ElementType) -> ElementType:
     if operand.is_integer:
         return INT32
     return operand if operand in (FP64, TF32) else FP32
@@ -143,7 +143,7 @@ def _parse_signature(text: str, direction: str) -> Signature:
         raise InputError(f"a signature has one, two or four types, not {len(types)}: {text!r}")
     operand, output = (FP32 if t == TF32 else t for t in (types[0], types[-1]))
     x, w, y = (output if role == OUTPUT_ROLE[direction] else operand for role in "xwy")
-    return Signature(x, w, y, _default_accumulator(types[0]))
+    return Signature(x, w, y, default_accumulator(types[0]))
 
 
 @cache

@@ -33,6 +33,8 @@ def override(problem: Problem, overrides: Overrides) -> Iterator[Problem | Note]
         keys = describe(problem) | {"name": problem.name} | changes
         if changes.get("post_ops", "").lower() == "none":
             keys.pop("graph", None)
+        if "pad" in changes and "pad_after" not in changes:  # as in a matrix, it is then both sides
+            keys.pop("pad_after", None)
         try:
             yield Problem.of(**keys)
         except InputError as error:

@@ -27,6 +27,8 @@ def test_descriptors(descriptor, tail):
         ("--dir=bwd_d --dt=f32:bf16:bf16 --stag=axb", [f"dgrad-fp32.bf16.bf16.fp32-nhwc-{TAIL}"]),
         ("--dir=BWD_WB --attr-fpmath=tf32", [f"wgrad-tf32-nchw-{TAIL}", f"bgrad-tf32-nchw-{TAIL}"]),
         ("--dir=FWD_I --cfg=u8s8s32 --attr-scales=wei:per_oc", [f"fwd-uint8.int8.int32.int32-nchw-{TAIL}-post.scale"]),
+        ("--dt=bf16,f64", [f"fwd-bf16-nchw-{TAIL}-post.bias_fp32", f"fwd-fp64-nchw-{TAIL}-post.bias"]),
+        ("--dir=FWD_I --dt=bf16 --bia-dt=bf16", [f"fwd-bf16-nchw-{TAIL}-post.bias"]),
         ("--dir=FWD_D --wtag=hwio --dtag=acdb", [f"fwd-fp32-nhwc-{TAIL}-ws1x6x72x24"]),
         ("--dir=FWD_D --strides=400x100x10x1::", [f"fwd-fp32-nchw-{TAIL}-xs400x100x10x1"]),
         (

@@ -46,3 +46,9 @@ def test_overrides():
         ID.replace("fwd", "wgrad"),
     ]
     assert "unknown layout" in refusal(ID, override="layout=hwio")
+
+
+def test_overriding_the_padding_sets_both_sides():
+    head = "fwd-fp32-nchw-n1c1k1-i8-f3"
+    assert ids(f"{head}-p2-q0", override="pad=same,valid") == [f"{head}-p1", head]
+    assert ids(f"{head}-p2-q0", override="pad=1 pad_after=3") == [f"{head}-p1-q3"]

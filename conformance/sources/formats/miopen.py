@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from conformance.errors import InputError, unknown
 from conformance.problem import Problem, Signature
 from conformance.problem.keys import parse_value
+from conformance.problem.window import same_padding
 from conformance.sources.formats.statement import whole_number
 
 PROGRAM = "MIOpenDriver"
@@ -51,6 +52,7 @@ _PROBLEM_FLAGS = {
     "group_count": ("g", "1"),
     "forw": ("F", "0"),
     "bias": ("b", "0"),
+    "math_type": ("M", "1"),  # 0 lets fp32 use TF32
 }
 _UNSUPPORTED_FLAGS = {
     "tensor_vect": ("Z", "0"),
@@ -59,7 +61,6 @@ _UNSUPPORTED_FLAGS = {
     "in_cast_type": ("U", "-1"),
     "wei_cast_type": ("R", "-1"),
     "out_cast_type": ("T", "-1"),
-    "math_type": ("M", "0"),
 }
 _IDLE_FLAGS = {
     "iter": "i",
@@ -76,6 +77,10 @@ _IDLE_FLAGS = {
     "weights": "e",
     "in_bias": "a",
     "dout_data": "D",
+    "init_output_nan": "N",
+    "tuning_policy": "&",
+    "gpubuffer_check": "~",
+    "use_hip_graph": "J",
 }
 _DEFAULTS = {name: default for name, (_, default) in (_PROBLEM_FLAGS | _UNSUPPORTED_FLAGS).items()}
 _LETTERS = {name: letter for name, (letter, _) in (_PROBLEM_FLAGS | _UNSUPPORTED_FLAGS).items()} | _IDLE_FLAGS
@@ -105,7 +110,11 @@ def read(words: Sequence[str], is_logged: bool = False) -> Iterator[Problem | st
         if flags[name] != _DEFAULTS[name]:
             raise InputError(f"--{name} {flags[name]} is not supported")
     keys = _geometry(flags, is_logged)
-    keys |= {"signature": _VERBS[verb], "layout": "/".join(flags[name] for name in _LAYOUT_FLAGS)}
+    is_tf32 = _word(flags, "math_type", ("0", "1")) == "0" and verb == "conv"
+    keys |= {
+        "signature": "tf32" if is_tf32 else _VERBS[verb],
+        "layout": "/".join(flags[name] for name in _LAYOUT_FLAGS),
+    }
     mask, has_bias = _number(flags, "forw") or 7, _number(flags, "bias") != 0
     if mask > 7:
         raise InputError(f"--forw is a mask of 1, 2 and 4, not {mask}")
@@ -154,15 +163,20 @@ def _geometry(flags: dict[str, str], is_logged: bool) -> dict[str, object]:
     pad_mode = _word(flags, "pad_mode", ("default", "same", "valid"))
     if not transposed:
         del window["output_pad"]
-        if pad_mode != "default" and set(window["dilation"]) == {1}:
-            strides = parse_value("stride", window["stride"])
-            same = [
-                max(f - (i % s or s), 0) // 2 for i, f, s in zip(window["size"], window["filter"], strides, strict=True)
-            ]
-            window["pad"] = same if pad_mode == "same" else [0]
+        if pad_mode != "default" and {1} in (set(window["dilation"]), set(window["filter"])):
+            window["pad"] = _same_pad(window) if pad_mode == "same" else [0]
     n, c, k, groups = (_number(flags, name) for name in ("batchsize", "in_channels", "out_channels", "group_count"))
-    k *= groups if transposed and is_logged else 1
+    groups = max(groups, 1)
+    if transposed and is_logged:
+        k *= groups
     return {**window, "n": n, "c": c, "k": k, "groups": groups, "transposed": transposed}
+
+
+def _same_pad(window: dict[str, list[int]]) -> list[int]:
+    """The driver pads both sides with the smaller half, so the output may be one short."""
+    size, filter, stride = (parse_value(key, window[key]) for key in ("size", "filter", "stride"))
+    before, _ = same_padding(size, filter, stride, dilation=(1,) * len(size))
+    return list(before)
 
 
 def write(p: Problem) -> list[str]:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from conformance.errors import InputError, unknown
 from conformance.problem import Problem, Signature
 from conformance.problem.rules import operand_type
-from conformance.problem.types import FP32, TF32, parse_type
+from conformance.problem.types import FP32, FP64, TF32, default_accumulator, parse_type
 from conformance.sources.formats.benchdnn.attributes import read_post_ops, read_scales, type_name, write_post_op
 from conformance.sources.formats.benchdnn.descriptor import read_descriptor, write_descriptor
 from conformance.sources.formats.benchdnn.memory import memory_keys, memory_options
@@ -53,7 +53,9 @@ def read(descriptor: str, *values: str) -> Iterator[Problem]:
     signature = _signature(options)
     rank, keys = _keys(descriptor, options.mb, (options.stag, options.wtag, options.dtag), options.strides)
     bias = _bias_type(options, signature)
-    steps = read_scales(options.attr_scales) + [f"bias:{bias}"] * bool(bias and direction.startswith("FWD"))
+    steps = read_scales(options.attr_scales)
+    if bias and _DIRECTIONS[direction] == "fwd":
+        steps.append(f"bias:{bias}")
     steps += read_post_ops(options.attr_post_ops, rank)
     chain = "+".join(steps) or "none"
     yield Problem.of(**keys, signature=str(signature), direction=_DIRECTIONS[direction], post_ops=chain)
@@ -75,7 +77,8 @@ def _signature(options: Options) -> Signature:
     if len(types) not in (1, 3) or TF32 in types:
         raise InputError(f"--dt takes one tensor type or SRC:WEI:DST, not {options.dt!r}")
     x, w, y = (types * 3)[:3]
-    signature = Signature(x, w, y, Signature.parse((y if options.dir.upper() == "BWD_D" else x).name).accumulator)
+    operand = y if options.dir.upper() == "BWD_D" else x
+    signature = Signature(x, w, y, default_accumulator(operand))
     mode = options.attr_fpmath.lower().partition(":")[0]
     if mode == "strict" or FP32 not in (x, w):
         return signature
@@ -85,8 +88,9 @@ def _signature(options: Options) -> Signature:
 
 
 def _bias_type(options: Options, signature: Signature) -> str | None:
+    """FWD_B and BWD_WB overrule --bia-dt."""
     if options.dir.upper().endswith("B"):
-        return "fp32" if signature.w.is_integer else signature.w.name
+        return "fp64" if signature.w == FP64 else "fp32"
     return None if options.bia_dt.lower() == "undef" else parse_type(options.bia_dt).name
 
 
@@ -100,7 +104,9 @@ def write(p: Problem) -> list[str]:
     types = [type_name(type) for type in p.signature[:3]]
     direction = {"fwd": "FWD_D", "dgrad": "BWD_D"}.get(p.direction, "BWD_W")
     words = ["--conv", f"--dir={direction}", f"--dt={':'.join(types) if len(set(types)) > 1 else types[0]}"]
-    words += memory_options(p) + ["--attr-fpmath=tf32"] * (p.signature.accumulator == TF32)
+    words += memory_options(p)
+    if p.signature.accumulator == TF32:
+        words.append("--attr-fpmath=tf32")
     steps = list(p.post_ops)
     if steps and steps[0].kind == "scale":
         words.append("--attr-scales=wei:per_oc")

@@ -73,4 +73,6 @@ def memory_options(p: Problem) -> list[str]:
         for (option, tag), layout, strides in zip(tags.items(), p.layout, own, strict=True)
         if not strides
     ]
-    return options + ["--strides=" + ":".join(spell(strides or ()) for strides in own)] * any(own)
+    if any(own):
+        options.append("--strides=" + ":".join(spell(strides or ()) for strides in own))
+    return options

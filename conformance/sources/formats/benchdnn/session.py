@@ -18,6 +18,7 @@ _IDLE = """alg allow_enum_tags_only attr_deterministic attr_same_pd_check attr_s
 _DRIVERS = """binary bnorm brgemm concat conv deconv eltwise gnorm graph ip lnorm lrn matmul pool prelu reduction
     reorder resampling rnn sdpa self shuffle softmax sum zeropad"""
 _KNOWN = {*_IDLE.split(), *_DRIVERS.split(), *Options._fields, "reset", "batch", "match", "cfg"}
+_VERBOSITY = re.compile("-v[0-9]+")
 
 
 def _split_option(word: str) -> tuple[str, str]:
@@ -28,7 +29,7 @@ def _split_option(word: str) -> tuple[str, str]:
 def is_word(word: str) -> bool:
     """Whether this is a descriptor, or an option that benchdnn has."""
     is_option = word.startswith("--") and _split_option(word)[0] in _KNOWN
-    return is_option or is_descriptor(word) or re.fullmatch("-v[0-9]+", word) is not None
+    return is_option or is_descriptor(word) or _VERBOSITY.fullmatch(word) is not None
 
 
 class Session:
@@ -46,15 +47,17 @@ class Session:
         for word in words:
             if word.startswith("--"):
                 yield from self._option(word, place)
-            elif not re.fullmatch("-v[0-9]+", word):
+            elif not _VERBOSITY.fullmatch(word):
                 yield from self._descriptor(word, place)
 
     def _option(self, word: str, place: Place) -> Iterator[Statement]:
         name, value = _split_option(word)
         if name == "batch":
             yield from self._include(value, place, self)
-        elif name == "reset" or name in _DRIVERS.split():
-            self._driver = self._driver if name == "reset" else name
+        elif name == "reset":
+            self._reset()
+        elif name in _DRIVERS.split():
+            self._driver = name
             self._reset()
         elif name == "match":
             try:
