@@ -1,8 +1,10 @@
 """`evaluate` and `check`, for users' own tests."""
 
 import atexit
+import os
 import threading
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from conformance.engines.engine import Engine
@@ -49,7 +51,12 @@ def check(engine: Engine | str, problem: Problem | str, **settings: Any) -> Resu
 
 
 def _runner() -> Runner:
+    """A child keeps the folder and the environment that it began with, so it is replaced when ours change."""
     if not hasattr(_of_this_thread, "runner"):
         _of_this_thread.runner = Runner(Settings())
         atexit.register(_of_this_thread.runner.restart)
+    surroundings = (Path.cwd(), {**os.environ, "PYTEST_CURRENT_TEST": ""})
+    if surroundings != getattr(_of_this_thread, "surroundings", None):
+        _of_this_thread.surroundings = surroundings
+        _of_this_thread.runner.restart()
     return _of_this_thread.runner

@@ -30,6 +30,8 @@ class Settings:
     @staticmethod
     def of(**fields: Any) -> "Settings":
         """Takes one word or any collection where a field is a tuple, and text for a path."""
+        for key in sorted(fields.keys() - Settings.__annotations__):
+            raise unknown("setting", key, Settings.__annotations__)
         for key in fields.keys() & {"variants", "allow", "probes"}:
             fields[key] = (fields[key],) if isinstance(fields[key], str) else tuple(fields[key])
         if fields.get("save_failures"):
@@ -50,6 +52,8 @@ class Settings:
             raise InputError(
                 f"the timeout is more than 0 and less than {_LONGEST_TIMEOUT:,} seconds, not {self.timeout}"
             )
+        if self.save_failures and self.save_failures.is_file():
+            raise InputError(f"failures are saved in a folder, and {self.save_failures} is a file")
         if not 0 <= self.seed < 2**64:
             raise InputError(f"the seed is from 0 to 2^64 - 1, not {self.seed}")
 

@@ -1,0 +1,67 @@
+"""The child that `evaluate` shares between calls must run the very engine that it was given."""
+
+import ctypes
+import os
+
+import pytest
+
+import conformance
+from tests.misbehaving import small
+
+LIBC = ctypes.CDLL(None)
+SCALED = """import os, conformance
+@conformance.array_engine
+def conv(p, x, w):
+    return {} * conformance.reference(p, x=x, w=w)
+"""
+UNGUARDED_SCRIPT = f"""import ctypes, conformance
+absolute = ctypes.CDLL(None).abs
+@conformance.array_engine
+def conv(p, x, w):
+    return absolute(1) * conformance.reference(p, x=x, w=w)
+try:
+    conformance.check(conv, "{small(2)}")
+except conformance.EngineError as error:
+    raise SystemExit(str(error))
+"""
+
+
+def unpicklable(gain):
+    absolute = LIBC.abs
+
+    @conformance.array_engine
+    def conv(p, x, w):
+        return absolute(gain) * conformance.reference(p, x=x, w=w)
+
+    return conv
+
+
+RIGHT = unpicklable(1)
+
+
+def test_a_namesake_does_not_stand_in():
+    assert conformance.evaluate(RIGHT, small(2)).passed
+    with pytest.raises(conformance.EngineError, match="top level"):
+        conformance.evaluate(unpicklable(2), small(2))
+
+
+def test_the_child_follows_the_folder_the_file_and_the_environment(tmp_path, monkeypatch):
+    def passes(folder, gain):
+        (tmp_path / folder).mkdir(exist_ok=True)
+        monkeypatch.chdir(tmp_path / folder)
+        (tmp_path / folder / "engine.py").write_text(SCALED.format(gain))
+        return conformance.evaluate("engine.py:conv", small(2)).passed
+
+    assert [passes("a", 1), passes("b", 2), passes("b", "int(os.environ.get('GAIN', 1))")] == [True, False, True]
+    monkeypatch.setitem(os.environ, "GAIN", "2")
+    assert not conformance.evaluate("engine.py:conv", small(2)).passed
+
+
+def test_a_script_that_would_run_itself_without_end_is_told_what_to_do(run_module, tmp_path):
+    (tmp_path / "script.py").write_text(UNGUARDED_SCRIPT)
+    assert 'under `if __name__ == "__main__":`' in run_module("script").output
+
+
+def test_a_mistyped_setting():
+    with pytest.raises(conformance.InputError, match="did you mean 'probes'"):
+        conformance.evaluate(RIGHT, small(2), probe="subnormals")
