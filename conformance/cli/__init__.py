@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from conformance import __version__
+from conformance.cli.outputs import guard_outputs
 from conformance.errors import DeviceError, InputError
 
 COMMANDS = {
@@ -54,4 +55,6 @@ def _dispatch(argv: Sequence[str]) -> int:
     words = argv[1:]
     if name in ("run", "list"):
         words = import_module("conformance.sources").join_pasted(words)
-    return int(command.run(parser.parse_intermixed_args(words)))
+    arguments = parser.parse_intermixed_args(words)
+    guard_outputs(arguments)
+    return int(command.run(arguments))

@@ -4,9 +4,10 @@ import argparse
 import sys
 from pathlib import Path
 
-from conformance.errors import InputError
+from conformance.report.files import writing
 from conformance.report.jsonl import read_results
 from conformance.runner.known import known_failures_text
+from conformance.words import counted
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,9 +25,8 @@ def run(arguments: argparse.Namespace) -> int:
     if not arguments.output:
         print(text, end="")
         return 0
-    try:
-        with arguments.output.open("x", encoding="utf-8") as file:  # an existing file holds its owner's reasons
-            file.write(text)
-    except OSError as error:
-        raise InputError(f"cannot write {arguments.output}: {error.strerror}") from None
+    # An existing file holds its owner's reasons.
+    with writing(arguments.output), arguments.output.open("x", encoding="utf-8") as file:
+        file.write(text)
+    print(f"wrote {arguments.output}, for {counted(sum(bool(case.findings) for case in results.cases), 'failure')}")
     return 0

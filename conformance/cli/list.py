@@ -7,10 +7,9 @@ from pathlib import Path
 
 from conformance import sources
 from conformance.cli.options import SELECTING, add_options, listing_from
-from conformance.errors import InputError
 from conformance.problem import Problem
+from conformance.report.files import writing
 from conformance.sources.record import json_line
-from conformance.sources.source import is_file
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,7 +29,6 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.json == Path("-"):
         lines: Iterable[str] = map(json_line, listing)
     else:
-        _refuse_overwriting(arguments.json, arguments.sources)
         lines = _lines(_recorded(listing, arguments.json) if arguments.json else iter(listing), arguments.format)
     sys.stdout.writelines(f"{line}\n" for line in lines)
     sys.stdout.flush()
@@ -38,20 +36,11 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _refuse_overwriting(path: Path | None, words: list[str]) -> None:
-    if path and path.is_file() and any(is_file(Path(word)) and path.samefile(word) for word in words):
-        raise InputError(f"--json {path} would overwrite a source")
-
-
 def _recorded(problems: Iterable[Problem], path: Path) -> Iterator[Problem]:
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open("w", encoding="utf-8") as file:
-            for problem in problems:
-                file.write(json_line(problem) + "\n")
-                yield problem
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from None
+    with writing(path), path.open("w", encoding="utf-8") as file:
+        for problem in problems:
+            file.write(json_line(problem) + "\n")
+            yield problem
 
 
 def _lines(problems: Iterator[Problem], format: str) -> Iterator[str]:

@@ -57,8 +57,8 @@ CHECKING: Options = {
 }
 SELECTING: Options = {
     "batch": _one("N", "give every problem this batch size", positive),
-    "select": _one("TERMS", "keep only the problems that fit, such as 'direction=fwd type=bf16 macs<1e9'"),
-    "set": _one("KEYS", "set a matrix's keys on every problem, such as 'post_ops=none direction=fwd,dgrad'"),
+    "select": _many("TERMS", "keep only the problems that fit, such as 'direction=fwd type=bf16 macs<1e9'"),
+    "set": _many("KEYS", "set a matrix's keys on every problem, such as 'post_ops=none direction=fwd,dgrad'"),
 }
 GATING: Options = {
     "shard": _one("I/N", "run the Ith of N parts of equal estimated cost"),
@@ -91,7 +91,7 @@ def settings_from(arguments: argparse.Namespace, default_device: str = "auto") -
     from conformance.runner import Settings
 
     given = {
-        "device": arguments.device or default_device,
+        "device": default_device if arguments.device is None else arguments.device,
         "arch": arguments.arch,
         "require_device": arguments.require_device,
         "variants": arguments.variant,
@@ -110,7 +110,8 @@ def settings_from(arguments: argparse.Namespace, default_device: str = "auto") -
 def listing_from(words: Sequence[str], arguments: argparse.Namespace) -> Listing:
     from conformance import sources
 
-    return sources.load(words, batch=arguments.batch, select=arguments.select, override=arguments.set)
+    select, override = (" ".join(texts) if texts else None for texts in (arguments.select, arguments.set))
+    return sources.load(words, batch=arguments.batch, select=select, override=override)
 
 
 def gates_from(arguments: argparse.Namespace) -> Gates:

@@ -26,7 +26,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     outputs = [path for path in (arguments.html, arguments.junit, arguments.markdown) if path]
-    _check_outputs(outputs, [*arguments.files, *arguments.baseline])
+    if not outputs:
+        raise InputError("name a report to write: --html, --junit or --markdown")
     results, baseline = read_results(arguments.files), read_results(arguments.baseline)
     results.gaps += [f"in the baseline, {gap}" for gap in baseline.gaps]
     changes = compare(baseline.cases, results.cases) if arguments.baseline else None
@@ -40,13 +41,3 @@ def run(arguments: argparse.Namespace) -> int:
         print(printable(f"warning: {gap}"), file=sys.stderr)
     print(printable(f"{tally(results.cases)}; wrote {', '.join(map(str, outputs))}"))
     return int(results.lacks_shard)
-
-
-def _check_outputs(outputs: list[Path], inputs: list[Path]) -> None:
-    if not outputs:
-        raise InputError("name a report to write: --html, --junit or --markdown")
-    taken = {path.resolve() for path in inputs}
-    for path in outputs:
-        if path.resolve() in taken:
-            raise InputError(f"{path} is named twice, and a report would overwrite it")
-        taken.add(path.resolve())

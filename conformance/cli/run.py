@@ -16,6 +16,7 @@ from conformance.runner import Result
 from conformance.runner.pool import evaluate_all
 from conformance.runner.shards import Shard
 from conformance.runner.survey import Survey, choose_engines
+from conformance.words import counted
 
 _FAILURES_IN_FULL = 10
 _PROBLEMS_PER_WORKER = 4  # with fewer, starting a worker costs more than it saves
@@ -57,7 +58,7 @@ def run(arguments: argparse.Namespace) -> int:
         ledger.baseline.leave_out({p.id for p in listing} - {p.id for p in shard.take(listing)})
 
     names = ", ".join(engine.name for engine in engines)
-    say(f"{problems:,} problem{'s' * (problems != 1)} for {names} on {survey}", *listing.notes)
+    say(f"{counted(problems, 'problem')} for {names} on {survey}", *listing.notes)
     try:
         with closing(evaluate_all(engines, shard.take(listing), settings, min(workers, problems), after)) as results:
             _follow(results, ledger, arguments.fail_fast, arguments.verbose)

@@ -18,6 +18,7 @@ OPTIONS = {
     **options.GATING,
     "source": {"action": "append", "metavar": "SOURCE", "help": "any source that `conformance run` takes; may repeat"},
 }
+_SUFFIXES = (".yaml", ".yml")
 _SUITE = pytest.StashKey["Suite"]()
 
 
@@ -46,7 +47,8 @@ def pytest_unconfigure(config: pytest.Config) -> None:
 
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
-    return _suite(parent.config).collect_file(file_path, parent) if _is_matrix(file_path) else None
+    is_ours = _is_matrix(file_path) or _is_meant_as_source(file_path, parent)
+    return _suite(parent.config).collect_file(file_path, parent) if is_ours else None
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -73,8 +75,16 @@ def _suite(config: pytest.Config) -> "Suite":
 
 def _is_asked_for(config: pytest.Config) -> bool:
     """Whether the command line shows, before collection, that matrices will run."""
-    given = any(config.getoption(f"--conv-{name}") not in (None, False) for name in OPTIONS)
-    return given or any(map(_is_matrix, _files_named(config)))
+    return _has_options(config) or any(map(_is_matrix, _files_named(config)))
+
+
+def _has_options(config: pytest.Config) -> bool:
+    return any(config.getoption(f"--conv-{name}") not in (None, False) for name in OPTIONS)
+
+
+def _is_meant_as_source(path: Path, parent: pytest.Collector) -> bool:
+    """A YAML file that is named beside our options is ours however it looks, so that its error is ours too."""
+    return path.suffix.lower() in _SUFFIXES and parent.session.isinitpath(path) and _has_options(parent.config)
 
 
 def _files_named(config: pytest.Config) -> Iterator[Path]:
@@ -84,7 +94,7 @@ def _files_named(config: pytest.Config) -> Iterator[Path]:
 
 
 def _is_matrix(path: Path) -> bool:
-    if path.suffix.lower() not in (".yaml", ".yml"):
+    if path.suffix.lower() not in _SUFFIXES:
         return False
     from conformance.sources import is_matrix
 

@@ -23,6 +23,7 @@ class Account:
         self._will_run = not (config.option.collectonly or config.option.setuponly or config.option.help)
         self._is_active = is_asked_for and self._will_run
         self._suite = suite
+        self._names_engine = bool(config.getoption("conv_engine"))  # then a run with no case must say so
         self._lines: dict[str, None] = {}  # for the summary, each once
         self._error_status = 0
 
@@ -68,7 +69,7 @@ class Account:
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if "_ledger" in vars(self):
             summary = self._ledger.close()
-            if self._ledger.planned or summary.failed:
+            if self._ledger.planned or summary.failed or self._names_engine:
                 self._lines |= dict.fromkeys(summary.lines)
             if summary.failed and session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED):
                 session.exitstatus = pytest.ExitCode.TESTS_FAILED

@@ -12,6 +12,7 @@ from typing import Any
 import pytest
 
 from conformance.cli import options
+from conformance.cli.outputs import guard_outputs
 from conformance.engines.engine import Engine
 from conformance.errors import DeviceError, InputError
 from conformance.plugin.account import INPUT_ERROR
@@ -49,6 +50,7 @@ class Suite:
     def of(config: pytest.Config, names: Iterable[str]) -> "Suite":
         arguments = argparse.Namespace(**{name.replace("-", "_"): config.getoption(f"--conv-{name}") for name in names})
         with exiting_on_errors():
+            guard_outputs(arguments)
             settings = options.settings_from(arguments, default_device="gpu")
             engines = choose_engines(arguments.engine or (), settings)
             known, shard = KnownFailures(arguments.known_failures or ()), Shard.parse(arguments.shard or "1/1")

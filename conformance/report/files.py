@@ -1,13 +1,24 @@
-"""Writes a report to its file."""
+"""Writes output files."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from conformance.errors import InputError
 
 
-def write_report(path: Path, text: str) -> None:
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Makes the file's folder, and turns a failure to write into a message."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text, encoding="utf-8", errors="replace")
+        yield
+    except BrokenPipeError:
+        raise
     except OSError as error:
-        raise InputError(f"cannot write the report {path}: {error.strerror}") from None
+        raise InputError(f"cannot write {path}: {error.strerror}") from None
+
+
+def write_report(path: Path, text: str) -> None:
+    with writing(path):
+        path.write_text(text, encoding="utf-8", errors="replace")

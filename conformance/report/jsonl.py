@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from conformance.errors import InputError, unknown
+from conformance.report.files import writing
 from conformance.runner.result import STATUSES, Result
 
 FORMAT = 1
@@ -19,11 +20,9 @@ class ResultWriter:
     """Writes an `environment` record, one record for each case, and a `summary` if the run gets to its end."""
 
     def __init__(self, path: Path, environment: dict[str, Any]) -> None:
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            self._file = path.open("w", encoding="utf-8", buffering=1)
-        except OSError as error:
-            raise InputError(f"cannot write the result file {path}: {error.strerror}") from None
+        self._path = path
+        with writing(path):
+            self._file = path.open("wb", buffering=0)
         self.write({"record": "environment", "format": FORMAT, **environment})
 
     def __enter__(self) -> Self:
@@ -42,7 +41,8 @@ class ResultWriter:
         self._file.close()
 
     def write(self, record: dict[str, Any]) -> None:
-        self._file.write(json.dumps(_finite(record), allow_nan=False) + "\n")
+        with writing(self._path):
+            self._file.write(json.dumps(_finite(record), allow_nan=False).encode() + b"\n")
 
 
 def _finite(value: Any) -> Any:

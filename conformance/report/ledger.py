@@ -2,7 +2,7 @@
 
 import platform
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from conformance import __version__
-from conformance.errors import InputError
 from conformance.report.baseline import Baseline
+from conformance.report.files import write_report
 from conformance.report.jsonl import ResultWriter
 from conformance.report.junit import write_junit
 from conformance.report.markdown import write_markdown
@@ -19,6 +19,7 @@ from conformance.report.terminal import place, printable
 from conformance.runner.known import KnownFailures
 from conformance.runner.result import STATUSES, Result
 from conformance.runner.settings import Settings
+from conformance.words import counted
 
 _MOST_REASONS = 8
 _MOST_LISTED = 20
@@ -50,16 +51,17 @@ class Ledger:
     def __init__(self, settings: Settings, gates: Gates, outputs: Outputs, **environment: Any) -> None:
         self.planned = self.reported = 0
         self.counts: Counter[str] = Counter()
-        self.baseline = Baseline(gates.baseline) if gates.baseline else None  # read before `json` may replace it
+        self.baseline = Baseline(gates.baseline, settings) if gates.baseline else None
         self._settings, self._gates, self._outputs = settings, gates, outputs
         self._known = KnownFailures(gates.known_failures)
         self._reasons: Counter[tuple[str, str]] = Counter()
         self._places: dict[str, None] = {}
         self._lacked_device = False
+        self._statuses: defaultdict[str, set[str]] = defaultdict(set)  # by engine
         self._kept: list[Result] = []
         self._start = time.perf_counter()
         for path in filter(None, (outputs.junit, outputs.markdown)):
-            _claim(path)
+            write_report(path, "")  # a file that cannot be written is better found before the run than after it
         self._writer = outputs.json and ResultWriter(outputs.json, _environment(settings) | environment)
 
     def add(self, results: Iterable[Result]) -> list[Result]:
@@ -85,7 +87,6 @@ class Ledger:
             self._writer.finish(complete=complete, counts=dict(self.counts), seconds=seconds)
             self._writer.close()
         objections = list(self._objections(complete))
-        objections = list(self._objections(complete))
         for path, write in ((self._outputs.junit, write_junit), (self._outputs.markdown, write_markdown)):
             if path:
                 write(self._kept, path, objections)
@@ -95,6 +96,7 @@ class Ledger:
     def count(self, result: Result) -> None:
         """Adds a result to the summary alone."""
         self.counts[result.status] += 1
+        self._statuses[result.engine].add(result.status)
         if result.architecture is not None:
             self._places[place(result)] = None
         elif result.status == "skipped":
@@ -103,14 +105,19 @@ class Ledger:
             self._reasons[result.status, f"{result.engine}: {result.reason}"] += 1
 
     def _remarks(self, complete: bool) -> Iterator[str]:
-        for (status, reason), count in self._reasons.most_common(_MOST_REASONS):
+        skips_first = sorted(self._reasons.most_common(), key=lambda item: item[0][0] != "skipped")
+        for (status, reason), count in skips_first[:_MOST_REASONS]:
             yield f"{count:,} {status}, {reason}"
         if len(self._reasons) > _MOST_REASONS:
-            yield f"and {len(self._reasons) - _MOST_REASONS:,} more reasons, which the result file has"
+            yield f"and {counted(len(self._reasons) - _MOST_REASONS, 'more reason')}; --json records them all"
         if complete:
             yield from _listed([f"{e.place}: this known failure matched nothing" for e in self._known.unused()])
         if self._checked == 0 and not self._settings.require_device:
             yield "no case was checked, so this run proves nothing"
+        if self._checked:
+            yield from (f"no case was checked for {engine}" for engine in self._unchecked_engines())
+        if self.baseline and self.baseline.is_empty:
+            yield "no case passed in the baseline, so it guards nothing"
         if any("feature post-ops" in reason for _, reason in self._reasons) and self._checked == 0:
             yield "to check these convolutions without their bias and other post-ops, add --set post_ops=none"
 
@@ -122,11 +129,18 @@ class Ledger:
             yield "error: a device is required, and there is none"
         elif self._settings.require_device and self._checked == 0:
             yield "error: a device is required, and no case was checked"
+        elif self._settings.require_device:
+            for engine in self._unchecked_engines():
+                if "skipped" in self._statuses[engine]:
+                    yield f"error: a device is required, and {engine} could not run on it"
         if self._gates.strict and self.counts["xpassed"]:
-            yield f"error: {self.counts['xpassed']:,} known failures pass; take them out of the file"
+            yield f"error: {counted(self.counts['xpassed'], 'known failure')} passed, so the file is out of date"
         if self.baseline and complete and (losses := self.baseline.losses()):
-            yield f"error: {len(losses):,} cases passed in the baseline and do not now"
+            yield f"error: {counted(len(losses), 'case')} passed in the baseline and not here"
             yield from _listed([f"  {loss}" for loss in losses])
+
+    def _unchecked_engines(self) -> list[str]:
+        return [engine for engine, statuses in self._statuses.items() if statuses <= {"unsupported", "skipped"}]
 
     @property
     def _checked(self) -> int:
@@ -140,15 +154,6 @@ class Ledger:
 
 def _listed(lines: list[str]) -> list[str]:
     return lines if len(lines) <= _MOST_LISTED else [*lines[:_MOST_LISTED], f"and {len(lines) - _MOST_LISTED:,} more"]
-
-
-def _claim(path: Path) -> None:
-    """A file that cannot be written is better found before the run than after it."""
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(b"")
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from None
 
 
 def _environment(settings: Settings) -> dict[str, Any]:

@@ -174,5 +174,8 @@ def _ended(case: Result, ending: Exception, clock: Clock) -> Result:
 def _failure_file(folder: Path, case: Result) -> Path:
     label = ".".join(filter(None, (case.id, case.engine, case.variant)))
     stem = re.sub(r"[^\w.+-]", "_", label)[:_LONGEST_FILE_STEM]
-    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot save failures in {folder}: {error.strerror}") from None
     return folder / (f"{stem}.npz" if stem == label else f"{stem}.{zlib.crc32(label.encode()):x}.npz")

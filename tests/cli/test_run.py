@@ -47,6 +47,10 @@ def test_results_do_not_depend_on_the_number_of_workers(run):
     assert {case["id"]: case["findings"] for case in one} == {case["id"]: case["findings"] for case in three}
 
 
+def test_every_selector_counts(run):
+    assert run(*THREE, "--engine", spec("right"), "--select", "c>2", "--select", "c<4").statuses == {small(3): "passed"}
+
+
 def test_fail_fast_stops_at_the_first_failure(run):
     outcome = run(*THREE, "--engine", spec("wrong"), "--fail-fast")
     assert (outcome.status, list(outcome.statuses.values())) == (1, ["passed", "failed"])
@@ -78,6 +82,9 @@ def test_a_compile_error_is_shown_once(run, tmp_path):
         (["--engine", "tield"], "did you mean 'tiled'"),
         (["--device", "rocm"], "unknown device"),
         (["--allow", "tf23"], "did you mean 'tf32'"),
+        (["--device", ""], "unknown device"),
+        (["--json", "/dev/full"], "No space left"),
+        (["--save-failures", __file__], "is a file"),
         (["--timeout", "0"], "timeout"),
         (["--json", "."], "cannot write"),
         (["--engine", spec("several"), "--variant", "rihgt"], "did you mean 'right'"),

@@ -63,6 +63,16 @@ def test_a_bad_matrix_exits_2(run, tmp_path, workers):
     assert "mine.yaml:2" in outcome.output
 
 
+def test_a_file_named_beside_our_options_gets_our_error(run):
+    outcome = run("compose.yaml")
+    assert (outcome.status, "compose.yaml:1" in outcome.output) == (2, True)
+
+
+def test_an_engine_that_met_no_matrix_is_pointed_out(run, tmp_path):
+    (tmp_path / "test_other.py").write_text("def test(): pass")
+    assert "no case was checked" in run("test_other.py", f"--conv-engine={spec('wrong')}").output
+
+
 def test_a_compile_error_is_shown_once_and_exits_2(run, tmp_path):
     (tmp_path / "broken.py").write_text(BROKEN_KERNEL)
     (tmp_path / "broken.hip").write_text("__global__ void conv(float* x) {\n  x[0] = nonsense;\n}\n")
