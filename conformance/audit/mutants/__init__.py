@@ -13,14 +13,14 @@ from conformance.audit.mutants.schema import UNMUTATED
 from conformance.audit.specimen import Specimen
 from conformance.resources import KERNELS
 
-_TIMEOUT = 5  # seconds for one run of a small problem
+_TIMEOUT = 5  # seconds for one run of a problem that is not large
 _QUICK_FILE, _QUICK_COUNT = "naive.hip", 6
 
 
 def specimens() -> list[Specimen]:
-    """Shuffled, so that workers seldom wait for the same compile and an interrupted audit is a fair sample."""
+    """The slowest start first. They are shuffled, so that workers seldom wait for the same compile."""
     every = [specimen for file in HOSTS for specimen in _specimens_of(file)]
-    return sorted(every, key=lambda each: zlib.crc32(each.name.encode()))
+    return sorted(every, key=lambda each: (each.group != "casts", zlib.crc32(each.name.encode())))
 
 
 def quick_specimens(seed: int) -> list[Specimen]:

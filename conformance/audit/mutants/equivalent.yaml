@@ -27,6 +27,7 @@ implicit_gemm.h:
     lines:
       - "const bool may_wrap = first_row.at[axis] + rows >= gemm.rows.size[axis];"
       - "const Index high = (may_wrap ? gemm.rows.size[axis] : low + rows) + 1;"
+      - "const Index room = along.size - along.position(low * along.spread - tile.phase[axis], tap);"
   - why: A block has at least four threads, and whichever of them find the tile store the same one.
     lines:
       - "if (thread != 0) tile = find_tile(conv, gemm, height, width);"
@@ -44,3 +45,9 @@ mma.hip:
   - why: CORES is 2, and 2 + 2 = 2 * 2.
     lines:
       - "for (int i = 0; i < CORES + CORES; ++i) cores[i].add(rows[i / CORES], columns[i % CORES]);"
+winograd.hip:
+  - why: The problem is two-dimensional, so the depth has size 1 and stride 0.
+    lines:
+      - "const Point tap = {point.group, point.outer, point.inner, {1, row, column}};"
+      - "const Index offset = conv.image.offset({tile.group, tile.outer, tile.inner, {1, h, w}});"
+      - "epilogue.finish({tile.group, tile.outer, tile.inner, {1, h, w}}, sums[row][column]);"

@@ -11,7 +11,8 @@ from conformance.problem import Problem, Signature
 
 _MATRICES = ("standard", "types", "fused")
 _SMALL = 300_000  # the cost of a problem that takes the emulator up to a tenth of a second
-_DRAWN = 1500
+_MODERATE = 2_000_000  # up to a second
+_DRAWN = 1000
 
 
 def short_course(host: Host) -> list[Problem]:
@@ -20,10 +21,11 @@ def short_course(host: Host) -> list[Problem]:
 
 @cache
 def long_course(host: Host) -> list[Problem]:
-    """Then small problems at random, for what needs several traits at once."""
+    """It ends with small problems at random, for what needs several traits at once."""
+    varied = [p for p in varied_course(host) if cost(p) <= _MODERATE]
     small = [p for p in _problems(replace(host, signatures=host.signatures[:1])) if cost(p) <= _SMALL]
     drawn = random.Random(0).sample(small, min(_DRAWN, len(small)))
-    return list(dict.fromkeys([*short_course(host), *drawn]))
+    return list(dict.fromkeys([*varied, *drawn]))
 
 
 @cache
@@ -49,6 +51,7 @@ def _traits(p: Problem) -> Iterator[Hashable]:
     for key, values in enumerate(keys):
         yield from ((p.direction, key, axis, _magnitude(value)) for axis, value in enumerate(reversed(values)))
     yield p.direction, p.signature, _magnitude(p.plain.reduction)
+    yield p.direction, p.stride, p.dilation
     yield p.layout
     yield p.transposed, p.flipped, bool(p.x_strides), bool(p.w_strides), bool(p.y_strides), any(p.offsets)
     yield from ((p.signature, op.kind, p.link is None) for op in p.post_ops)
