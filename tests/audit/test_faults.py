@@ -39,7 +39,7 @@ def test_a_null_pointer_stops_the_kernel(device, kind):
     assert result.kinds == {kind}
 
 
-@pytest.mark.parametrize("name", [*FEATURES, "layout-guessed-from-batch-stride", "core-sums-transposed"])
+@pytest.mark.parametrize("name", [*FEATURES, "output-assumed-packed", "pointer-rounded-down", "fp32-operands-for-fp64"])
 def test_each_further_feature_has_a_fault_that_is_caught(hunt, name):
     assert hunt(replace(BY_NAME[name], causes=frozenset())).verdict == "caught"
 
@@ -47,3 +47,21 @@ def test_each_further_feature_has_a_fault_that_is_caught(hunt, name):
 @pytest.mark.parametrize("name", ["dense-path-takes-padding", "dense-path-takes-any-single-output"])
 def test_standard_meets_a_filter_as_large_as_the_image_in_disguise(hunt, name):
     assert hunt(BY_NAME[name]).verdict == "caught"
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "multiplier-interleaved",
+        "group-stride-from-channel-stride",
+        "int16-accumulator",
+        "int8-saturates-at-minus-127",
+        "sigmoid-overflows",
+        "padding-masked-by-multiplying",
+        "intermediate-read-in-output-layout",
+        "core-rows-as-for-fp64",
+    ],
+)
+def test_the_cause_is_named(hunt, name):
+    outcome = hunt(BY_NAME[name])
+    assert outcome.right_cause, outcome.named

@@ -152,3 +152,19 @@ def test_nan_never_passes():
 )
 def test_faults_that_depend_on_the_values(faulty):
     assert examine("fwd-bf16.fp32-nchw-n2c3k4-i12-f3", faulty).findings
+
+
+@pytest.mark.parametrize("signature", ["fp32", "bf16"])
+@pytest.mark.parametrize("pruned", [0, 1])
+def test_tiny_operands_count(signature, pruned):
+    def multiply(*factors):
+        return np.where(np.abs(factors[pruned]) < 1e-8, 0, factors[0] * factors[1])
+
+    assert kinds(examine(dot_product(signature, 9, outputs=60), kernel(multiply)))
+
+
+@pytest.mark.parametrize("signature", ["int8.uint8.int32.int32", "uint8.int8.int32.int32"])
+@pytest.mark.parametrize("seed", range(4))
+def test_two_products_that_saturate_in_16_bits_show_with_only_two_weights(signature, seed):
+    saturating = kernel(add=lambda terms, dtype: np.clip(terms.sum(axis=1), -(2**15), 2**15 - 1))
+    assert examine(f"fwd-{signature}-nchw-n1c2k1-i1-f1", saturating, seed=seed).findings
