@@ -10,6 +10,7 @@ from conformance.cli.options import SELECTING, add_options, listing_from
 from conformance.problem import Problem
 from conformance.report.files import writing
 from conformance.sources.record import json_line
+from conformance.words import counted
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,7 +33,7 @@ def run(arguments: argparse.Namespace) -> int:
         lines = _lines(_recorded(listing, arguments.json) if arguments.json else iter(listing), arguments.format)
     sys.stdout.writelines(f"{line}\n" for line in lines)
     sys.stdout.flush()
-    print(*listing.notes, f"{len(listing):,} problem{'s' * (len(listing) != 1)}", sep="\n", file=sys.stderr)
+    print(*listing.notes, counted(len(listing), "problem"), sep="\n", file=sys.stderr)
     return 0
 
 

@@ -67,10 +67,8 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _look_for_failure(engine: Engine, p: Problem, after: Sequence[Problem], settings: Settings) -> _Found:
     """A CPU library's path depends on its threads, and the run that found the failure may have had one per worker."""
-    threads_may_vary = not engine.needs_device and thread_caps(1, settings.threads) != thread_caps(
-        cores(), settings.threads
-    )
-    for workers in (1, cores()) if threads_may_vary else (1,):
+    threads_may_vary = thread_caps(1, settings.threads) != thread_caps(cores(), settings.threads)
+    for workers in (1, cores()) if threads_may_vary and not engine.needs_device else (1,):
         with Runner(settings, workers) as runner:
             results = runner.evaluate(engine, p, after)
             result = min(results, key=lambda each: (each.status != "failed", not each.was_checked))

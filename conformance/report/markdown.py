@@ -14,6 +14,7 @@ from conformance.runner.result import STATUSES, Result
 
 # Together these keep it under the 65,536 characters of a comment on GitHub.
 _MOST_ITEMS = 10
+_MOST_ENGINES = 40
 _LONGEST_SPAN = 200
 _LONGEST_BLOCK = 2500
 
@@ -38,10 +39,10 @@ def write_markdown(
 def _table(results: Sequence[Result]) -> str:
     groups = list(by_engine(results).items())
     rows = [["engine", *STATUSES], ["---", *["---:"] * len(STATUSES)]]
-    for label, cases in groups[: 4 * _MOST_ITEMS]:
+    for label, cases in groups[:_MOST_ENGINES]:
         counts = Counter(case.status for case in cases)
         rows.append([_span(label).replace("|", r"\|"), *(f"{counts[status]:,}" for status in STATUSES)])
-    if more := len(groups[4 * _MOST_ITEMS :]):
+    if more := len(groups[_MOST_ENGINES:]):
         rows.append([f"and {more:,} more"])
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 

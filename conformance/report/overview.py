@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from conformance.report.terminal import place
 from conformance.runner.result import STATUSES, Result
+from conformance.words import counted
 
 
 def verdict(results: Sequence[Result], gaps: Sequence[str]) -> str:
@@ -13,7 +14,8 @@ def verdict(results: Sequence[Result], gaps: Sequence[str]) -> str:
         return f"{failed:,} of {checked:,} checked cases failed"
     if not checked:
         return "No case was checked"
-    return f"No failure in {checked:,} checked case{'s' * (checked != 1)}" + ", but see below" * bool(gaps)
+    caveat = ", but see below" if gaps else ""
+    return f"No failure in {counted(checked, 'checked case')}{caveat}"
 
 
 def tally(results: Sequence[Result]) -> str:

@@ -3,12 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, groupby
+from itertools import chain
 
 from conformance.problem import Problem
 from conformance.sources.override import Overrides, override
 from conformance.sources.selector import Selector
 from conformance.sources.source import Note, Source
+from conformance.words import counted
 
 
 @dataclass
@@ -22,9 +23,9 @@ class _Tally:
         self.lines[note.place.origin, note.text].add(note.place.line)
 
     def notes(self) -> list[str]:
-        notes = [f"{origin}{_spell_lines(lines)}: {text}" for (origin, text), lines in self.lines.items()]
+        notes = [f"{origin}{_spell_lines(lines - {0})}: {text}" for (origin, text), lines in self.lines.items()]
         if self.repeats:
-            notes.append(f"merged {self.repeats:,} repeat{'s' * (self.repeats > 1)}")
+            notes.append(f"merged {counted(self.repeats, 'repeat')}")
         if self.deselected:
             notes.append(f"the selector left out {self.deselected:,} of {self.kept + self.deselected:,} problems")
         return notes
@@ -80,5 +81,7 @@ class Listing:
 
 def _spell_lines(lines: set[int]) -> str:
     """`:3,7-9` for the lines 3, 7, 8 and 9."""
-    runs = [[line for _, line in run] for _, run in groupby(enumerate(sorted(lines - {0})), lambda at: at[1] - at[0])]
-    return ":" * bool(runs) + ",".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
+    firsts = sorted(line for line in lines if line - 1 not in lines)
+    lasts = sorted(line for line in lines if line + 1 not in lines)
+    runs = (f"{first}-{last}" if first < last else str(first) for first, last in zip(firsts, lasts, strict=True))
+    return f":{','.join(runs)}" if lines else ""

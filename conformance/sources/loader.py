@@ -34,7 +34,9 @@ def load(
     """The problems of these sources: overridden, and then selected. Every InputError is raised here, none later."""
     if batch is not None and batch < 1:
         raise InputError(f"the batch must be at least 1, not {batch}")
-    overrides = parse_overrides(f"{override or ''} n={batch}" if batch else override or "")
+    overrides = parse_overrides(override or "")
+    if batch:
+        overrides |= parse_overrides(f"n={batch}")
     selector = parse_selector(select) if select else None
     words = [words] if isinstance(words, str | Path) else words
     return Listing([_open(word) for word in join_pasted([str(word) for word in words])], overrides, selector)

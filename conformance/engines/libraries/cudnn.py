@@ -67,7 +67,7 @@ def _description(p: Problem) -> dict[str, Any]:
         "nodes": [_convolution(p), *map(_post_op, p.steps)],
         "output": p.output_name,
         "compute": _TYPES[p.signature.accumulator.name],
-        "barred": ["DOWN_CONVERT_INPUTS", *["TENSOR_CORE"] * is_strict_fp32],
+        "barred": ["DOWN_CONVERT_INPUTS", "TENSOR_CORE"] if is_strict_fp32 else ["DOWN_CONVERT_INPUTS"],
     }
 
 

@@ -13,8 +13,12 @@ from conformance.errors import Skipped, Unsupported
 
 TYPES = {"fp16": 0, "fp32": 1, "int32": 2, "int8": 3, "bf16": 5}
 
-_ALLOCATION_FAILED = 4
-_REFUSALS = (3, 6, 8)  # miopenStatusBadParm, NotImplemented and UnsupportedOp
+_ENDINGS: dict[int, type[Exception]] = {
+    3: Unsupported,  # miopenStatusBadParm
+    4: Skipped,  # miopenStatusAllocFailed
+    6: Unsupported,  # miopenStatusNotImplemented
+    8: Unsupported,  # miopenStatusUnsupportedOp
+}
 _FP16_ALT_IMPL, _MATH_TYPE = 0, 3
 _NORMAL_FIND = 1
 _FIND_TENSOR_IDS = {"x": 1, "w": 2, "y": 3}
@@ -57,8 +61,7 @@ def _library() -> Any:
 def _call(name: str, *arguments: Any) -> None:
     """An argument wider than an int must be a ctypes value."""
     if status := getattr(_library(), name)(*arguments):
-        ending = Unsupported if status in _REFUSALS else Skipped if status == _ALLOCATION_FAILED else MiopenError
-        raise ending(f"{name}: {_library().miopenGetErrorString(status).decode()}")
+        raise _ENDINGS.get(status, MiopenError)(f"{name}: {_library().miopenGetErrorString(status).decode()}")
 
 
 def version() -> str:

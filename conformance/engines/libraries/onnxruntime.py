@@ -40,7 +40,7 @@ _HELPER_NODES = {
 
 def call_for(p: Problem) -> Call:
     has_bias = bool(p.post_ops) and p.post_ops[0].kind == "bias"
-    steps = p.steps[has_bias:]
+    steps = p.steps[1:] if has_bias else p.steps
     if any(op.type for op in p.post_ops) or (steps and p.output.type != FP32) or (has_bias and p.x.type.is_integer):
         raise Unsupported("ONNX rounds between nodes: fp32 takes post-ops of its own type, and fp16 only a bias")
     values = [*(f"v{index}" for index in range(len(steps))), p.output_name]
@@ -64,7 +64,8 @@ def _declare(p: Problem, name: str) -> str:
 
 def _convolution(p: Problem, result: str, has_bias: bool) -> list[str]:
     """The data gradient of a convolution is a ConvTranspose, and that of a transposed one is a Conv."""
-    source, operands = p.operand_names[0], ", ".join([*p.operand_names, *["bias"] * has_bias])
+    source = p.operand_names[0]
+    operands = f"{source}, w, bias" if has_bias else f"{source}, w"
     window = f"group = {p.groups}, strides = {list(p.stride)}, dilations = {list(p.dilation)}"
     window += f", pads = {[*p.pad_before, *p.pad_after]}"
     if any(pad >= stride for pad, stride in zip(p.output_pad, p.stride, strict=True)):

@@ -1,7 +1,7 @@
 """The page's data. Cases are stored by column, and each distinct value once, so that a large page stays small."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
@@ -22,16 +22,17 @@ _MOST_IN_FULL = 2000
 _IN_FULL_PER_CAUSE = 25
 _MOST_MISMATCHES = 8
 
+_Reductions = dict[tuple[str, str], int | None]  # by the direction, and the id from its channels on
+
 
 def page_data(results: Results, changes: Changes | None) -> dict[str, Any]:
-    cases, reductions = results.cases, dict[tuple[str, str], int | None]()
+    cases = results.cases
+    reductions: _Reductions = {}
     of_case = changes.of_case if changes else [None] * len(cases)
     rows = (_row(case, change, reductions) for case, change in zip(cases, of_case, strict=True))
-    failed = any(case.status == "failed" for case in cases)
-    is_whole = any(case.was_checked for case in cases) and not results.gaps
     return {
         "verdict": verdict(cases, results.gaps),
-        "tone": "failed" if failed else "passed" if is_whole else "warning",
+        "tone": _tone(results),
         "setting": " · ".join(map(_with_versions, by_engine(cases).items())),
         "gaps": results.gaps,
         "statuses": STATUSES,
@@ -44,12 +45,19 @@ def page_data(results: Results, changes: Changes | None) -> dict[str, Any]:
     }
 
 
+def _tone(results: Results) -> str:
+    if any(case.status == "failed" for case in results.cases):
+        return "failed"
+    is_whole = any(case.was_checked for case in results.cases) and not results.gaps
+    return "passed" if is_whole else "warning"
+
+
 def _with_versions(group: tuple[str, list[Result]]) -> str:
     label, cases = group
     return ", ".join([label, *dict.fromkeys(f"version {case.version}" for case in cases if case.version)])
 
 
-def _row(case: Result, change: str | None, reductions: dict[tuple[str, str], int | None]) -> dict[str, Any]:
+def _row(case: Result, change: str | None, reductions: _Reductions) -> dict[str, Any]:
     """Parsing an id is slow, so it is done only for the plot, and once for all types and layouts."""
     direction, signature, layout, geometry = [*case.id.split("-", 3), "?", "?", "?"][:4]
     share = _share(case)
@@ -93,17 +101,18 @@ def _reduction(case: Result) -> int | None:
 
 
 def _columns(rows: Iterator[dict[str, Any]]) -> dict[str, dict[str, list[Any]]]:
-    columns: dict[str, tuple[dict[Any, int], list[int]]] = {}
+    columns: defaultdict[str, tuple[dict[Any, int], list[int]]] = defaultdict(lambda: ({}, []))
     for row in rows:
         for name, value in row.items():
-            values, indices = columns.get(name) or columns.setdefault(name, ({}, []))
+            values, indices = columns[name]
             indices.append(values.setdefault(value, len(values)))
     return {name: {"values": list(values), "indices": indices} for name, (values, indices) in columns.items()}
 
 
 def _details(cases: Sequence[Result]) -> Iterator[tuple[int, dict[str, Any]]]:
     seen: Counter[Cause] = Counter()
-    for count, (index, case) in enumerate((index, case) for index, case in enumerate(cases) if case.findings):
+    with_findings = [(index, case) for index, case in enumerate(cases) if case.findings]
+    for count, (index, case) in enumerate(with_findings):
         cause = cause_of(case)
         seen[cause] += 1
         in_full = count < _MOST_IN_FULL or seen[cause] <= _IN_FULL_PER_CAUSE

@@ -139,7 +139,8 @@ def _post_op(graph: Json, node: Json, source: object) -> str:
         return f"{step}:{_tensor_type(graph, operand)}"
     if operation == "swish_fwd" and settings.get("swish_beta", 1) == 1:
         return "silu"
-    if activation := _relu(settings) if operation == "relu_fwd" else _ACTIVATIONS.get(operation):
+    activation = _relu(settings) if operation == "relu_fwd" else _ACTIVATIONS.get(operation)
+    if activation:
         return activation
     raise InputError(f"the pointwise operation {operation} is not supported, or not with these settings")
 
@@ -149,4 +150,6 @@ def _relu(settings: Json) -> str | None:
     slope = settings.get("relu_lower_clip_slope", 0)
     if upper is not None:
         return None if slope else f"clip:{lower}:{upper}"
-    return None if lower else f"leaky_relu:{slope}" if slope else "relu"
+    if lower:
+        return None
+    return f"leaky_relu:{slope}" if slope else "relu"

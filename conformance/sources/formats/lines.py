@@ -52,8 +52,8 @@ def _words(line: str) -> tuple[str, ...]:
 def commands(line: str) -> list[tuple[str, ...]]:
     """The commands of a line, without comments and redirections."""
     parts = re.split(r"&&|\|\|?|;(?=\s|$)", re.split(r"\s#", line, maxsplit=1)[0])
-    commands = (_words(part.lstrip(">*$ \t")) for part in parts)
-    return [kept for words in commands if (kept := _before_redirection(words))]
+    trimmed = (_before_redirection(_words(part.lstrip(">*$ \t"))) for part in parts)
+    return [words for words in trimmed if words]
 
 
 def _before_redirection(words: tuple[str, ...]) -> tuple[str, ...]:

@@ -191,8 +191,10 @@ def write(p: Problem) -> list[str]:
         if layout != "nchw":
             flags[name] = "NDHWC" if p.rank == 3 else "NHWC"
     flags |= {"mode": "trans" if p.transposed else "conv", "forw": _DIRECTION_BITS.get(p.direction, 0)}
-    flags |= {"spatial_dim": 3} if p.rank == 3 else {}
-    flags |= {"bias": 1} if p.post_ops else {}
+    if p.rank == 3:
+        flags["spatial_dim"] = 3
+    if p.post_ops:
+        flags["bias"] = 1
     words = [verb]
     for name in (name for name in _PROBLEM_FLAGS if name in flags):
         is_short = _LETTERS[name].isalpha() and name not in _LAYOUT_FLAGS

@@ -85,14 +85,12 @@ def _read_node(name: str, transposed: bool, inputs: list[_Value], attributes: di
         window[key] = parse_value(key, attributes.get(theirs, (1,) * rank))
     before, after = _padding(window, transposed, attributes)
     if transposed:  # negative padding after lengthens the output, as output padding does
-        window["output_pad"] = tuple(
-            extra - min(pad, 0) for extra, pad in zip(window["output_pad"], after, strict=False)
-        )
+        pads = zip(window["output_pad"], after, strict=False)
+        window["output_pad"] = tuple(extra - min(pad, 0) for extra, pad in pads)
         after = tuple(max(pad, 0) for pad in after)
     keys = {"n": x[0] or 1, "c": c, "k": k, "groups": groups, "pad": before, "pad_after": after, **window}
-    yield Problem.of(
-        **keys, signature=type, transposed=transposed, post_ops="bias" if inputs[2:] else "none", name=name
-    )
+    post_ops = "bias" if len(inputs) > 2 else "none"
+    yield Problem.of(**keys, signature=type, transposed=transposed, post_ops=post_ops, name=name)
 
 
 def _padding(window: dict[str, Shape], transposed: bool, attributes: dict[str, Any]) -> tuple[Shape, Shape]:

@@ -17,12 +17,18 @@ def join_pasted(arguments: Sequence[str]) -> list[str]:
     joined: list[str] = []
     at = 0
     while at < len(arguments):
-        command = list(arguments[at : at + max(length := _command_length(arguments[at:]), 1)])
-        at += len(command)
-        while length and joined and _PREFIX.fullmatch(joined[-1]) and " " not in joined[-1]:
+        length = _command_length(arguments[at:])
+        if not length:
+            joined.append(arguments[at])
+            at += 1
+            continue
+        command = list(arguments[at : at + length])
+        at += length
+        while joined and _PREFIX.fullmatch(joined[-1]) and " " not in joined[-1]:
             command.insert(0, joined.pop())
+        is_lone_option = len(command) == 1 and command[0].startswith("-")
         # With a space in it, argparse does not take the word for an option.
-        joined.append(" ".join(command) + " " * (length == 1 and command[0].startswith("-")))
+        joined.append(f"{command[0]} " if is_lone_option else " ".join(command))
     return joined
 
 

@@ -15,8 +15,6 @@ from conformance.sources.formats.statement import Imported, Statement
 from conformance.sources.formats.strides import memory_keys
 from conformance.sources.source import Place
 
-_USAGE = "a pair (module, example input), or a function that returns one"
-
 
 def problems_of_module(module: Any, *example: Any, **keywords: Any) -> list[Problem]:
     """The distinct forward problems in `module(*example, **keywords)`. Warns of any that cannot be expressed."""
@@ -32,8 +30,9 @@ def read_module(path: Path, name: str) -> Imported:
     sys.path.insert(0, folder := str(path.resolve().parent))
     try:
         module, example = _find(runpy.run_path(str(path)), name)
-        positional = () if isinstance(example, dict) else example if isinstance(example, tuple) else (example,)
-        return _trace(module, positional, example if isinstance(example, dict) else {}, str(place))
+        if isinstance(example, dict):
+            return _trace(module, (), example, str(place))
+        return _trace(module, example if isinstance(example, tuple) else (example,), {}, str(place))
     except InputError:
         raise
     except Exception as error:  # the user's code may raise anything
@@ -47,7 +46,7 @@ def _find(names: dict[str, Any], name: str) -> tuple[Any, Any]:
         raise LookupError(f"the file defines no {name!r}")
     found = names[name]() if inspect.isfunction(names[name]) else names[name]
     if not (isinstance(found, tuple | list) and len(found) == 2 and callable(found[0])):
-        raise TypeError(f"expected {_USAGE}")
+        raise TypeError("expected a pair (module, example input), or a function that returns one")
     return found[0], found[1]
 
 
@@ -57,9 +56,8 @@ def _trace(module: Any, example: tuple[Any, ...], keywords: dict[str, Any], orig
     from torch.utils._python_dispatch import TorchDispatchMode
 
     is_module = isinstance(module, torch.nn.Module)
-    names = (
-        {id(tensor): name.removesuffix(".weight") for name, tensor in module.named_parameters()} if is_module else {}
-    )
+    parameters = module.named_parameters() if is_module else ()
+    names = {id(tensor): name.removesuffix(".weight") for name, tensor in parameters}
     statements: list[Statement] = []
 
     class Recorder(TorchDispatchMode):

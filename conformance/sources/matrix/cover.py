@@ -83,17 +83,15 @@ class _Builder:
         self.lengths = lengths
         self.searches = searches
         self.random = random.Random(0)  # only random() is the same in every Python
-        sets = list(combinations(range(len(lengths)), strength))
-        sizes = [math.prod(lengths[axis] for axis in axes) for axes in sets]
+        self.sets = list(combinations(range(len(lengths)), strength))
+        self.sizes = [math.prod(lengths[axis] for axis in axes) for axes in self.sets]
         # Tuples are numbered set by set: a row's tuple on set s is number starts[s] + places[s] @ row.
-        self.sets = sets
-        self.starts = np.cumsum([0, *sizes])[:-1]
-        self.places = np.zeros((len(sets), len(lengths)), np.int64)
-        for index, axes in enumerate(sets):
+        self.starts = np.cumsum([0, *self.sizes])[:-1]
+        self.places = np.zeros((len(self.sets), len(lengths)), np.int64)
+        for index, axes in enumerate(self.sets):
             self.places[index, axes] = np.cumprod([1, *(lengths[axis] for axis in axes[:-1])])
-        self.missing = np.ones(sum(sizes), bool)
-        self.missing_counts = np.array(sizes)
-        self.sizes = sizes
+        self.missing = np.ones(sum(self.sizes), bool)
+        self.missing_counts = np.array(self.sizes)
 
     def rows(self) -> list[Row]:
         rows = []

@@ -13,6 +13,7 @@ from conformance.problem.keys import KEYS, REQUIRED, describe, parse_value
 from conformance.sources.matrix.entry import Entry, Multiple
 from conformance.sources.matrix.tree import Field, Node, parse_tree
 from conformance.sources.source import MOST_PROBLEMS, Note, Place
+from conformance.words import counted
 
 MATRIX_KEYS = (*KEYS, "problems", "id", "cover", "full")
 MOST_MATRIX_BYTES = 16 * 2**20
@@ -37,8 +38,8 @@ class Matrix:
                     dropped += 1
                     example = example or f"on line {entry.place.line}: {outcome}"
         if dropped:
-            counted = f"{dropped:,} invalid combination{'s' * (dropped > 1)}"
-            yield Note(Place(self.entries[0].place.origin), f"dropped {counted}, the first {example}")
+            text = f"dropped {counted(dropped, 'invalid combination')}, the first {example}"
+            yield Note(Place(self.entries[0].place.origin), text)
 
 
 def is_matrix(path: Path | str) -> bool:
@@ -100,7 +101,7 @@ def _entries(node: Node, inherited: _Settings) -> Iterator[Entry]:
 
 
 def _id_entries(fields: dict[str, Field], name: list[str], problems: list[Problem]) -> Iterator[Entry]:
-    for key in sorted(fields.keys() - {"id", "name"}):
+    if key := min(fields.keys() - {"id", "name"}, default=None):
         raise fields[key].place.error(f"{key}: an id spells a problem in full, so only a name may stand beside it")
     for problem in problems:
         axes = {key: [_parse(key, text)] for key, text in describe(problem).items()}
@@ -109,12 +110,13 @@ def _id_entries(fields: dict[str, Field], name: list[str], problems: list[Proble
 
 def _entry(place: Place, axes: _Settings) -> Entry:
     if missing := [key for key in REQUIRED if key not in axes]:
-        raise place.error(f"the entry needs the key{'s' * (len(missing) > 1)} {', '.join(missing)}")
+        raise place.error(f"the entry needs the {'keys' if len(missing) > 1 else 'key'} {', '.join(missing)}")
     for key, values in axes.items():
         for followed in {value.key for value in values if isinstance(value, Multiple)}:
             if followed not in axes or any(isinstance(value, Multiple | str) for value in axes[followed]):
                 raise place.error(f"{key}: it follows {followed}, which must then be given as numbers")
-    (cover,), full = axes.pop("cover", [None]), axes.pop("full", [])
+    [cover] = axes.pop("cover", [None])
+    full = axes.pop("full", [])
     return Entry(place, axes, cover, full)
 
 

@@ -40,7 +40,8 @@ def read_descriptor(word: str) -> dict[str, Any]:
     axes = list(written.values()) * {"d": 3, "h": 2}.get(letters, 1)
     keys: dict[str, Any] = dict(zip(_Axis._fields, zip(*axes, strict=True), strict=True))
     keys |= {"n": values.get("mb", 2), "c": values["ic"], "k": values["oc"]}
-    keys |= {"groups": values["g"]} if "g" in values else {}
+    if "g" in values:
+        keys["groups"] = values["g"]
     if not name.startswith(_PAD_AFTER):
         return keys | {"name": name}
     padded = keys | {"pad_after": parse_value("pad_after", name.removeprefix(_PAD_AFTER))}
@@ -86,7 +87,7 @@ def _divide(numerator: int, denominator: int) -> int:
 
 
 def write_descriptor(p: Problem) -> str:
-    parts = [(f"g{p.groups}" if p.groups > 1 else "") + f"mb{p.n}", f"ic{p.c}oc{p.k}"]
+    parts = [f"g{p.groups}mb{p.n}" if p.groups > 1 else f"mb{p.n}", f"ic{p.c}oc{p.k}"]
     axes = zip(p.size, p.out, p.filter, p.stride, [step - 1 for step in p.dilation], p.pad_before, strict=True)
     for letter, values in zip("dhw"[-p.rank :], axes, strict=True):
         parts.append("".join(f"{key}{letter}{value}" for key, value in zip("ioksdp", values, strict=True)))
