@@ -3,48 +3,19 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 from conformance.oracle.arithmetic import Arithmetic
 from conformance.oracle.fills import Fill
+from conformance.oracle.operands import Operand, operands
 from conformance.problem import ElementType, Problem
-from conformance.problem.types import UINT8
 
 _ENOUGH_OUTPUTS = 50  # a problem with fewer repeats those probes that see a fault only by chance
 _MOST_ROUNDS = 8
 _LONG = 64  # a sum within this factor of the accumulator's capacity also gets a thinned exact probe
 _ONE_SIDED = {"relu", "leaky_relu", "clip", "silu", "gelu", "gelu_tanh", "min", "max"}
 EXPONENTIAL = {"sigmoid", "tanh", "silu", "gelu", "gelu_tanh"}  # a careless one overflows on large inputs
-_FAR = 20  # bits from 1: outside the range of fp16, and well inside that of fp32
+_FAR = 30  # bits from 1: outside the range of fp16, and well inside that of fp32
 _WIDEST_INTEGER = 10  # bits; wider operands would leave room for too few terms
-
-
-class Operand(NamedTuple):
-    name: str | None  # None for the ones that the bias gradient multiplies by
-    type: ElementType
-    summed_axis: int
-
-    @property
-    def signed(self) -> bool:
-        return self.type.min < 0
-
-
-def operands(problem: Problem) -> tuple[Operand, Operand]:
-    """a and b. Every axis of b but its group and one channel is summed over."""
-    conv = problem.plain
-    x, w, y = conv.x.type, conv.w.type, conv.y.type
-    if conv.direction == "fwd":
-        return Operand(conv.x_name, x, 2), Operand(conv.w_name, w, 2)
-    if conv.direction == "dgrad":
-        return Operand(conv.y_name, y, 2), Operand(conv.w_name, w, 1)
-    return Operand(conv.x_name, x if conv.x_name else UINT8, 1), Operand(conv.y_name, y, 1)
-
-
-def positions(problem: Problem) -> int:
-    """The elements of b that share a group and a free channel."""
-    b = operands(problem)[1]
-    shape = problem.inputs[str(b.name)].grouped_shape
-    return shape[b.summed_axis] * math.prod(shape[3:])
 
 
 @dataclass(frozen=True)
@@ -69,7 +40,7 @@ class Recipe:
 
 def recipes(problem: Problem, arithmetic: Arithmetic, extra_probes: frozenset[str]) -> Iterator[Recipe]:
     """In the order of running: first those whose failures are the easiest to read."""
-    pair = operands(problem)
+    pair = operands(problem.plain)
     exact = _exact(pair, arithmetic)
     dense = [replace(exact, dense=True, runs=2), *_balanced(pair)]
     yield from dense
@@ -172,7 +143,8 @@ def _rounding(problem: Problem, pair: tuple[Operand, Operand], arithmetic: Arith
     small = 2.0**-_FAR if free and problem.output.type.smallest_normal < 2.0 ** (-4 * _FAR) else math.inf
     for name, signed, size in (("signed", True, small), ("positive", False, 2.0**_FAR if free else math.inf)):
         a, b = (_full(operand, signed and operand.signed, integer) for operand in pair)
-        yield Recipe(name, a, b, exact=integer, fine_operands=True, size=size, planted=(0.0, 0.0))
+        skew = -_FAR // 2 if size < 1 else 0  # b is the tiny one here, as a is in `sparse`
+        yield Recipe(name, a, b, exact=integer, fine_operands=True, size=size, skew=skew, planted=(0.0, 0.0))
 
 
 def _extreme(pair: tuple[Operand, Operand]) -> Iterator[Recipe]:

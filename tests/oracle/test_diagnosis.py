@@ -156,3 +156,10 @@ def test_rounding_errors_are_not_taken_for_a_scale_or_an_offset():
     narrow = kernel(add=sequential, dtype=BF16.dtype)
     findings = [examine("bgrad-bf16-nchw-n3c1k32-i1-f1", narrow, seed=seed).findings[0] for seed in range(12)]
     assert {(finding.kind, finding.contract) for finding in findings} == {("precision", "narrow-partials")}
+
+
+def test_tiny_results_do_not_fit_every_cause():
+    def stopping_at_a_zero(a, b):
+        return a * b * np.cumprod(a != 0, axis=1)
+
+    assert diagnosed("fwd-bf16-nchw-n1c9k30-i2x2-f1x1", kernel(stopping_at_a_zero))[0] != "scaled-output"

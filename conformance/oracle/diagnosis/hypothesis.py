@@ -76,8 +76,8 @@ class Case:
     @cached_property
     def tolerant(self) -> Bound:
         """For hypotheses whose own arithmetic rounds, even on exact data."""
-        largest = float(np.abs(self.judgement.sums).max())
-        slack = 16 * self.problem.signature.accumulator.unit_roundoff * max(largest, 1.0)
+        largest = float(max(np.abs(self.judgement.sums).max(), np.abs(self.judgement.got).max()))
+        slack = 16 * self.problem.signature.accumulator.unit_roundoff * largest
         return replace(self.judgement.bound, absolute=self.judgement.bound.absolute + slack)
 
     def is_mere_slack(self, bound: Bound) -> bool:
