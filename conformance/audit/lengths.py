@@ -40,7 +40,12 @@ _ROWS: list[tuple[str, str | None, tuple[str, ...]]] = [
 
 
 def specimens() -> list[Specimen]:
-    return [_cell(*row, signature, length) for *row, words in _ROWS for signature in words for length in _BATCHES]
+    return [
+        _cell(fault, contract, signature, length)
+        for fault, contract, signatures in _ROWS
+        for signature in signatures
+        for length in _BATCHES
+    ]
 
 
 def quick_specimens(seed: int) -> list[Specimen]:

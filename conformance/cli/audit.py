@@ -15,7 +15,6 @@ from conformance.audit.hunt import Hunt
 from conformance.audit.lengths import length_lines
 from conformance.audit.parts import PARTS, choose_specimens
 from conformance.audit.plot import plot
-from conformance.audit.pool import hunt_all
 from conformance.audit.score import Score
 from conformance.audit.specimen import Outcome, Specimen
 from conformance.audit.tables import line_for, score_lines
@@ -25,6 +24,7 @@ from conformance.report.files import write_report
 from conformance.report.jsonl import ResultWriter
 from conformance.report.terminal import say, table
 from conformance.runner import Settings
+from conformance.runner.pool import on_workers
 from conformance.runner.survey import Survey
 
 _SHARED = ("device", "arch", "require-device", "seed", "json")
@@ -70,7 +70,7 @@ def run(arguments: argparse.Namespace) -> int:
     outcomes: list[Outcome] = []
     start = time.perf_counter()
     try:
-        _follow(hunt, specimens, arguments.workers or survey.workers, arguments, outcomes)
+        _follow(hunt, specimens, min(arguments.workers or survey.workers, len(specimens)), arguments, outcomes)
     finally:
         order = {specimen.name: index for index, specimen in enumerate(specimens)}
         score = Score(sorted(outcomes, key=lambda outcome: order[outcome.specimen.name]))
@@ -90,7 +90,8 @@ def _follow(
     environment = {"version": __version__, "device": asdict(hunt.device), "seed": hunt.settings.seed}
     with ExitStack() as stack:
         writer = arguments.json and stack.enter_context(ResultWriter(arguments.json, environment))
-        coming = stack.enter_context(closing(hunt_all(hunt, specimens, workers)))
+        coming = on_workers(lambda runner, each: [hunt.run(runner, each)], specimens, hunt.settings, workers)
+        stack.enter_context(closing(coming))
         for outcome in tqdm(coming, total=len(specimens), unit="specimen", leave=False, disable=None):
             outcomes.append(outcome)
             if writer:

@@ -1,15 +1,19 @@
 """Runs many cases on several workers."""
 
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from itertools import groupby
 from queue import SimpleQueue
+from typing import TypeVar
 
 from conformance.engines.engine import Engine
 from conformance.problem import Problem
 from conformance.runner.result import Result
 from conformance.runner.runner import Runner
 from conformance.runner.settings import Settings
+
+Job = TypeVar("Job")
+Done = TypeVar("Done")
 
 # Neighbours go to one worker: they may share a reference, and a stale cache shows between them.
 _BATCH_PROBLEMS = 8
@@ -22,22 +26,32 @@ def evaluate_all(
     settings: Settings,
     workers: int,
     after: Sequence[Problem] = (),
-) -> Iterator[list[Result]]:
+) -> Generator[list[Result], None, None]:
     """The results of each engine on each problem, as they come. Closing the iterator ends every child."""
-    batches, handing_out = _batches(problems), threading.Lock()
-    finished: SimpleQueue[list[Result] | BaseException | None] = SimpleQueue()
 
-    def next_batch() -> list[Problem]:
+    def evaluate(runner: Runner, batch: list[Problem]) -> Iterator[list[Result]]:
+        return (runner.evaluate(engine, p, after) for p in batch for engine in engines)
+
+    return on_workers(evaluate, _batches(problems), settings, workers)
+
+
+def on_workers(
+    do: Callable[[Runner, Job], Iterable[Done]], jobs: Iterable[Job], settings: Settings, workers: int
+) -> Generator[Done, None, None]:
+    """Each job goes to the next free runner. Closing the generator ends every child."""
+    waiting, handing_out = iter(jobs), threading.Lock()
+    finished: SimpleQueue[Done | BaseException | None] = SimpleQueue()
+
+    def next_job() -> Job | None:
         with handing_out:
-            return next(batches, [])
+            return next(waiting, None)
 
     def work(runner: Runner) -> None:
         try:
             with runner:
-                for batch in iter(next_batch, []):
-                    for p in batch:
-                        for engine in engines:
-                            finished.put(runner.evaluate(engine, p, after))
+                while (job := next_job()) is not None:
+                    for done in do(runner, job):
+                        finished.put(done)
         except BaseException as error:
             finished.put(error)
         finished.put(None)
@@ -48,7 +62,7 @@ def evaluate_all(
         for thread in threads:
             thread.start()
         for _ in threads:
-            for item in iter(finished.get, None):
+            while (item := finished.get()) is not None:
                 if isinstance(item, BaseException):
                     raise item
                 yield item
