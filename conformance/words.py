@@ -4,3 +4,7 @@
 def counted(count: int, noun: str) -> str:
     """`1 problem`, `1,200 problems`."""
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def gibibytes(nbytes: int) -> str:
+    return f"{nbytes / 2**30:,.2f} GiB"

@@ -9,7 +9,8 @@ from conformance.devices.protocol import DeviceInfo
 from conformance.engines import Launch, Plan, Zero
 from conformance.engines.bundled.convolution import Convolution, plan_graph
 from conformance.engines.bundled.epilogue import Epilogue, graph_ending, post_op_struct
-from conformance.engines.bundled.views import View, ceil_div, indices, square_grid
+from conformance.engines.bundled.views import View, indices, square_grid
+from conformance.integers import ceil_div
 from conformance.problem import Problem
 
 Planner = Callable[[Problem, str, DeviceInfo], Plan]  # the text is the fault's name, or empty

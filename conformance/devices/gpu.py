@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from conformance.devices.protocol import DeviceInfo, Dim3, Kernel, Parameter, Program, Region
 from conformance.errors import DeviceError, KernelFault, Skipped
+from conformance.words import gibibytes
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ class Gpu(ABC):
         status, ptr = getattr(self._api, self.calls.allocate)(max(nbytes, 1))
         if status == self._OUT_OF_MEMORY:
             self._forget_error()
-            raise Skipped(f"the GPU has no room for a buffer of {nbytes / 2**30:.1f} GiB")
+            raise Skipped(f"the GPU has no room for a buffer of {gibibytes(nbytes)}")
         self._check(status, self.calls.allocate)
         return int(ptr)
 

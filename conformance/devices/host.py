@@ -12,10 +12,11 @@ import psutil
 from numpy.typing import NDArray
 
 from conformance.devices.buffer import host_bytes
-from conformance.devices.protocol import DeviceInfo, Limits
+from conformance.devices.protocol import ALIGNMENT, DeviceInfo, Limits
 from conformance.errors import Skipped
+from conformance.integers import round_up
+from conformance.words import gibibytes
 
-ALIGNMENT = 256
 FENCE_BYTES = 1 << 20  # inaccessible on each side, so that a stray access stops the process and corrupts nothing
 _SMALL_BYTES = 1 << 24  # asking the system what is free costs more than an allocation of this size
 
@@ -46,10 +47,10 @@ class HostMemory:
         self._mappings: dict[int, tuple[int, int]] = {}
 
     def allocate(self, nbytes: int) -> int:
-        no_room = f"the host has no room for a buffer of {nbytes / 2**30:.1f} GiB"
+        no_room = f"the host has no room for a buffer of {gibibytes(nbytes)}"
         if nbytes > _SMALL_BYTES and nbytes > self.free_bytes():
             raise Skipped(no_room)
-        accessible = _round_up(max(nbytes, 1), mmap.PAGESIZE)
+        accessible = round_up(max(nbytes, 1), mmap.PAGESIZE)
         length = accessible + 2 * FENCE_BYTES
         start = _libc.mmap(None, length, _PROT_NONE, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS, -1, 0)
         if start == _MAP_FAILED:
@@ -58,7 +59,7 @@ class HostMemory:
             _libc.munmap(start, length)
             raise Skipped(no_room)
         # Overruns are commoner than underruns, so the end is the side that touches its fence.
-        ptr = start + FENCE_BYTES + accessible - _round_up(max(nbytes, 1), ALIGNMENT)
+        ptr = start + FENCE_BYTES + accessible - round_up(max(nbytes, 1), ALIGNMENT)
         self._mappings[ptr] = (start, length)
         return ptr
 
@@ -85,7 +86,3 @@ def _processor_name() -> str:
     listing = Path("/proc/cpuinfo")
     named = re.search(r"^model name\s*: (.+)", listing.read_text(), re.M) if listing.exists() else None
     return named[1] if named else platform.processor() or platform.machine()
-
-
-def _round_up(nbytes: int, multiple: int) -> int:
-    return -(-nbytes // multiple) * multiple

@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 
 Dim3 = tuple[int, int, int]
 
+ALIGNMENT = 256  # of every allocation, in bytes
+
 
 @dataclass(frozen=True)
 class Limits:
@@ -82,7 +84,7 @@ class Memory(Protocol):
     stream: int
 
     def allocate(self, nbytes: int) -> int:
-        """An address aligned to 256 bytes. Raises Skipped when there is no room."""
+        """A multiple of ALIGNMENT. Raises Skipped when there is no room."""
 
     def free(self, ptr: int) -> None: ...
 

@@ -11,8 +11,6 @@ from conformance.oracle.fills import Fill
 from conformance.oracle.intervals import Bound
 from conformance.problem import PlainConv, Problem
 
-MOST_MISMATCHES = 8
-
 
 class Placed(NamedTuple):
     """A buffer between its guard bands, and what it holds before a run."""

@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from conformance.oracle.arithmetic import Arithmetic, has_small_filter
-from conformance.oracle.bench import Bench
 from conformance.oracle.examination import Examination
+from conformance.oracle.harness import Harness
 from conformance.oracle.protocol import CONTRACTS, OPTIONAL_PROBES, Terms
 from conformance.problem import Problem
 
@@ -14,22 +14,22 @@ _NARROW = ("narrow-partials", "tf32", "truncate-output")
 _TRANSFORMED = ("transform", "truncate-output")
 
 
-def explaining_contracts(bench: Bench, terms: Terms, probe: str, diagnosed: bool) -> tuple[str, ...]:
+def explaining_contracts(harness: Harness, terms: Terms, probe: str, diagnosed: bool) -> tuple[str, ...]:
     """The fewest further contracts under which the engine passes, when `probe` was the first to fail.
 
     An output that a `diagnosed` direct sum reproduces came from no transform, however well that bound fits.
     """
     terms = replace(terms, extra_probes=terms.extra_probes & {probe})
-    outcomes = {Arithmetic.of(bench.problem, terms.contracts): False}
+    outcomes = {Arithmetic.of(harness.problem, terms.contracts): False}
 
     def passes(contracts: set[str]) -> bool:
         wider = replace(terms, contracts=terms.contracts | contracts)
-        arithmetic = Arithmetic.of(bench.problem, wider.contracts)
+        arithmetic = Arithmetic.of(harness.problem, wider.contracts)
         if arithmetic not in outcomes:
-            outcomes[arithmetic] = Examination(bench, wider).first_failure() is None
+            outcomes[arithmetic] = Examination(harness, wider).first_failure() is None
         return outcomes[arithmetic]
 
-    for family in _families(bench.problem, probe):
+    for family in _families(harness.problem, probe):
         if not (diagnosed and "transform" in family) and passes(needed := set(family)):
             for contract in family:
                 needed = needed - {contract} if passes(needed - {contract}) else needed

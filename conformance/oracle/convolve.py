@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
+from conformance.integers import even_step
 from conformance.problem.plain import PlainConv
 
 Array = NDArray[Any]
@@ -66,7 +67,8 @@ def _share_out(direction: Callable[..., None], conv: PlainConv, x: Array, w: Arr
     if conv.multiply_adds >= _THREADED_WORK and conv.k < _MANY_FILTERS:
         threads = min([_MOST_THREADS, *(library.num_threads for library in _blas().lib_controllers)])
     # The axes of x, w and y along which no two shares write the same element.
-    axes = (0, 0, 0) if conv.groups >= threads else (1, 2, None) if conv.direction == "wgrad" else (2, None, 2)
+    within_a_group = (1, 2, None) if conv.direction == "wgrad" else (2, None, 2)
+    axes = (0, 0, 0) if conv.groups >= threads else within_a_group
     if threads == 1 or x.shape[axes[0]] < threads:
         return work(x, w, y)
     shares = [
@@ -143,7 +145,7 @@ def _boxes(conv: PlainConv, x: Array) -> Iterator[tuple[slice, ...]]:
     room = min(most, max(_COLUMNS, _ELEMENTS_PER_TAP // channels))
     cuts = []
     for extent in reversed((x.shape[0], x.shape[2], *conv.out)):
-        step = math.ceil(extent / math.ceil(extent / max(1, room)))
+        step = even_step(extent, max(1, room))
         cuts.append([slice(start, min(start + step, extent)) for start in range(0, extent, step)])
         room //= extent
     return itertools.product(*reversed(cuts))
@@ -189,7 +191,8 @@ def _axis_meetings(
 ) -> tuple[list[Index], list[slice]]:
     """One for each tap, with a slice of pixels; or, if that makes fewer, one for each pixel with a slice of taps."""
     by_tap = taps <= stop - start
-    (count, step), (length, inner_step) = ((taps, dilation), (stop - start, stride))[:: 1 if by_tap else -1]
+    along_taps, along_pixels = (taps, dilation), (stop - start, stride)
+    (count, step), (length, inner_step) = (along_taps, along_pixels) if by_tap else (along_pixels, along_taps)
     in_windows: list[Index] = []
     in_x = []
     for index in range(count):

@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 
 from conformance.findings import Mismatch
 from conformance.oracle import intervals
-from conformance.oracle.bench import Trial
 from conformance.oracle.fills import generate
 from conformance.oracle.float64 import summed, widen
-from conformance.oracle.host import first_set, mismatches
+from conformance.oracle.harness import Trial
 from conformance.oracle.intervals import Judgement, Values
+from conformance.oracle.mismatches import first_set, mismatches
 from conformance.oracle.probes import Probe
 from conformance.problem import Problem, Tensor
 

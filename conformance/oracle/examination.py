@@ -3,21 +3,22 @@
 import itertools
 from dataclasses import replace
 
-from conformance.oracle.bench import SENTINELS, Bench, Poison, Trial
+from conformance.oracle.harness import SENTINELS, Harness, Poison, Trial
+from conformance.oracle.operands import positions
 from conformance.oracle.probes import Probes
 from conformance.oracle.protocol import Terms
-from conformance.oracle.recipes import Recipe, positions
+from conformance.oracle.recipes import Recipe
 
 
 class Examination:
-    def __init__(self, bench: Bench, terms: Terms) -> None:
-        self._bench, self._probes = bench, Probes(bench.problem, terms)
+    def __init__(self, harness: Harness, terms: Terms) -> None:
+        self._harness, self._probes = harness, Probes(harness.problem, terms)
         self.trials: list[Trial] = []  # those that count, of which only the last can have failed
 
     def first_failure(self) -> Trial | None:
         runs = ((recipe, probe) for recipe, probe in self._probes for _ in range(recipe.runs))
         for sentinel, (recipe, probe) in zip(itertools.cycle(SENTINELS), runs):
-            trial: Trial | None = self._bench.run(probe, self._bench.poison(sentinel))
+            trial: Trial | None = self._harness.run(probe, self._harness.poison(sentinel))
             if trial and trial.wrong and not trial.damage and not probe.certain:
                 trial = self._close_in(recipe, trial.poison)
             if trial:
@@ -31,12 +32,12 @@ class Examination:
 
         Rounding errors fade on the way, but a term that is lost, doubled or misplaced stays wrong in its half.
         """
-        start, stop = 0, positions(self._bench.problem)
+        start, stop = 0, positions(self._harness.problem)
         while True:
             middle = (start + stop) // 2
             for window in ((middle, stop), (start, middle)):  # faults gather at the tail
                 probe = self._probes.of(replace(recipe, window=window))
-                if probe and (trial := self._bench.run(probe, poison)).failed:
+                if probe and (trial := self._harness.run(probe, poison)).failed:
                     break
             else:
                 return None

@@ -5,12 +5,14 @@ from collections.abc import Hashable, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
+from conformance.integers import ceil_div
 from conformance.oracle import chain, scaling
 from conformance.oracle.arithmetic import Arithmetic
 from conformance.oracle.chain import Aim, Signal
 from conformance.oracle.fills import CYCLE, Fill, Keep
 from conformance.oracle.intervals import Bound, Stage
-from conformance.oracle.recipes import Recipe, operands, positions, rounds
+from conformance.oracle.operands import operands, positions
+from conformance.oracle.recipes import Recipe, rounds
 from conformance.problem import Problem
 from conformance.problem.types import FP16, FP32
 
@@ -30,7 +32,7 @@ class Draft(NamedTuple):
 class Fitter:
     def __init__(self, problem: Problem, arithmetic: Arithmetic) -> None:
         self._problem, self._arithmetic = problem, arithmetic
-        self._pair = operands(problem)
+        self._pair = operands(problem.plain)
         self._positions, self._reduction = positions(problem), problem.plain.reduction
         self._capacity = (arithmetic.capacity - 1) // chain.reserve(problem)
         # A data gradient whose stride is a multiple of five meets only every fifth tap, and those do not cancel.
@@ -81,7 +83,7 @@ class Fitter:
         start, stop = recipe.window or (0, self._positions)
         if min(stop - start, self._reduction) <= strata:
             return Keep(start, stop) if recipe.window else None, min(stop - start, self._reduction)
-        width = -(-self._positions // strata)
+        width = ceil_div(self._positions, strata)
         return Keep(start, stop, width), min(strata, (stop - 1) // width - start // width + 1)
 
     def _typical(self, a: Fill, b: Fill, terms: int) -> float:

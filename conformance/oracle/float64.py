@@ -10,6 +10,7 @@ from conformance.errors import InputError
 from conformance.oracle.chain import stage_of
 from conformance.oracle.convolve import convolve
 from conformance.oracle.intervals import Values, apply
+from conformance.oracle.operands import Operand, operands
 from conformance.problem import PlainConv, Problem
 
 
@@ -23,22 +24,22 @@ def reference(problem: Problem | str, **inputs: ArrayLike) -> Values:
     if inputs.keys() != problem.inputs.keys():
         raise InputError(f"{problem} takes {', '.join(problem.inputs)}, not {', '.join(inputs) or 'nothing'}")
     arrays = {name: _shaped(problem, name, values) for name, values in inputs.items()}
-    operands = {name: problem.inputs[name].group(arrays[name]) for name in problem.operand_names}
-    result = problem.output.ungroup(summed(problem.plain, operands))
+    grouped = {name: problem.inputs[name].group(arrays[name]) for name in problem.operand_names}
+    result = problem.output.ungroup(summed(problem.plain, grouped))
     for step in problem.steps:
         result = apply(stage_of(step), result, arrays)
     return result
 
 
-def summed(conv: PlainConv, operands: Mapping[str, NDArray[Any]], power: int = 1) -> Values:
-    """The sums of the products, or of their squares. Operands go by buffer name; all shapes are grouped."""
-    names = {"fwd": (conv.x_name, conv.w_name), "dgrad": (conv.y_name, conv.w_name)}
-    a, b = names.get(conv.direction, (conv.x_name, conv.y_name))
+def summed(conv: PlainConv, inputs: Mapping[str, NDArray[Any]], power: int = 1) -> Values:
+    """The sums of the products, or of their squares. Inputs go by buffer name; all shapes are grouped."""
+    a, b = operands(conv)
 
-    def raised(name: str) -> NDArray[Any]:
-        return operands[name] if power == 1 else np.square(operands[name], dtype=np.float64)
+    def raised(operand: Operand) -> NDArray[Any]:
+        values = inputs[str(operand.name)]
+        return values if power == 1 else np.square(values, dtype=np.float64)
 
-    if a is None:  # the bias gradient has its channels where an activation has them, not where a filter does
+    if a.name is None:  # the bias gradient has its channels where an activation has them, not where a filter does
         return convolve(conv, np.broadcast_to(1.0, conv.x.grouped_shape), raised(b)).swapaxes(1, 2)
     return convolve(conv, raised(a), raised(b))
 
@@ -50,7 +51,7 @@ def widen(values: NDArray[Any]) -> Values:
 
 def _shaped(problem: Problem, name: str, values: ArrayLike) -> Values:
     array, shape = np.asarray(values, np.float64), problem.inputs[name].shape
-    if name not in problem.operand_names and array.ndim <= 1 and sorted(shape)[-1] == array.size == np.prod(shape):
+    if name not in problem.operand_names and array.ndim <= 1 and max(shape) == array.size == np.prod(shape):
         return array.reshape(shape)  # a bias as a plain vector
     if array.shape != shape:
         raise InputError(f"{name} has the shape {array.shape}, but {problem} needs {shape}")

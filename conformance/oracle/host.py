@@ -12,13 +12,15 @@ from numpy.typing import NDArray
 from conformance.devices.buffer import DeviceBuffer, host_bytes
 from conformance.devices.protocol import Memory
 from conformance.errors import Skipped
-from conformance.findings import Mismatch
 from conformance.oracle import intervals
-from conformance.oracle.backend import MOST_MISMATCHES, Damage, Placed, Screen, Screening, Sum
+from conformance.oracle.backend import Damage, Placed, Screen, Screening, Sum
+from conformance.oracle.block import Block
 from conformance.oracle.fills import Fill, generate
 from conformance.oracle.float64 import summed, widen
 from conformance.oracle.intervals import Judgement, Values
+from conformance.oracle.mismatches import first_set, mismatches
 from conformance.problem import Problem, Shape, Tensor
+from conformance.words import gibibytes
 
 _SLAB = 1 << 15  # elements screened at a time, so that the temporaries stay in the cache
 _KEPT_BYTES = 1 << 27  # between problems, of buffers and again of sums
@@ -44,7 +46,7 @@ class _Contents:
 class HostBackend:
     def __init__(self, memory: Memory) -> None:
         self._memory = memory
-        self._ptr = self._nbytes = 0
+        self._arena = Block(memory)
         self._contents: dict[int, _Contents] = {}  # by address
         self._sums: dict[Hashable, Values] = {}  # the oldest first
         self._sums_bytes = 0
@@ -53,17 +55,15 @@ class HostBackend:
     def arena(self, problem: Problem, nbytes: int) -> Iterator[int]:
         scratch = 8 * 3 * sum(tensor.elements for tensor in (*problem.inputs.values(), problem.output))
         if nbytes + scratch > _KEPT_BYTES and nbytes + scratch > (free := self._memory.free_bytes()):
-            needs = f"{_gb(nbytes + scratch)} of memory ({_gb(nbytes)} of buffers, {_gb(scratch)} for the reference)"
-            raise Skipped(f"needs {needs}, and {_gb(free)} are free")
-        if nbytes > self._nbytes:
-            self._free_arena()
-            self._ptr, self._nbytes = self._memory.allocate(nbytes), nbytes
+            parts = f"{gibibytes(nbytes)} of buffers, {gibibytes(scratch)} for the reference"
+            raise Skipped(f"needs {gibibytes(nbytes + scratch)} of memory ({parts}), and {gibibytes(free)} are free")
+        self._arena.at_least(nbytes)
         try:
-            yield self._ptr + self._nbytes - nbytes
+            yield self._arena.ptr + self._arena.nbytes - nbytes
         finally:
             self._contents.clear()
-            if self._nbytes > _KEPT_BYTES:
-                self._free_arena()
+            if self._arena.nbytes > _KEPT_BYTES:
+                self._arena.free()
 
     def fill(self, buffer: DeviceBuffer, fill: Fill) -> None:
         contents = self._of(buffer)
@@ -99,12 +99,7 @@ class HostBackend:
     def close(self) -> None:
         self._sums.clear()
         self._sums_bytes = 0
-        self._free_arena()
-
-    def _free_arena(self) -> None:
-        if self._ptr:
-            self._memory.free(self._ptr)
-        self._ptr = self._nbytes = 0
+        self._arena.free()
 
     def _of(self, buffer: DeviceBuffer) -> _Contents:
         contents = self._contents.get(buffer.ptr)
@@ -133,27 +128,6 @@ class HostBackend:
             while len(self._sums) > _KEPT_SUMS or self._sums_bytes > _KEPT_BYTES:
                 self._sums_bytes -= self._sums.pop(next(iter(self._sums))).nbytes
         return sums
-
-
-def first_set(mask: NDArray[np.bool_]) -> tuple[NDArray[np.intp], ...]:
-    return np.unravel_index(np.flatnonzero(mask)[:MOST_MISMATCHES], mask.shape)
-
-
-def mismatches(tensor: Tensor, grouped: tuple[NDArray[Any], ...], judgement: Judgement) -> tuple[Mismatch, ...]:
-    """`judgement` holds just the elements at these indices."""
-    columns = (judgement.got, tensor.type.round(judgement.expected()), *judgement.accepted)
-    rows = zip(np.transpose(grouped).tolist(), *(column.tolist() for column in columns), strict=True)
-    return tuple(Mismatch(logical_index(tensor, index), *values) for index, *values in rows)
-
-
-def logical_index(tensor: Tensor, grouped: Sequence[Any]) -> Shape:
-    group, *index = map(int, grouped)
-    index[tensor.group_axis] += group * tensor.grouped_shape[1 + tensor.group_axis]
-    return tuple(index)
-
-
-def _gb(nbytes: int) -> str:
-    return f"{nbytes / 1e9:,.2f} GB"
 
 
 def _bits(values: NDArray[Any]) -> NDArray[np.unsignedinteger[Any]]:

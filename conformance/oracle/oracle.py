@@ -6,11 +6,11 @@ from conformance.devices.protocol import Device, Memory
 from conformance.findings import Finding
 from conformance.oracle import wording
 from conformance.oracle.backend import Backend
-from conformance.oracle.bench import Bench, Trial, open_bench
 from conformance.oracle.contracts import explaining_contracts
 from conformance.oracle.diagnosis import ROUNDING_CAUSES, diagnose
 from conformance.oracle.evidence import gather
 from conformance.oracle.examination import Examination
+from conformance.oracle.harness import Harness, Trial, open_harness
 from conformance.oracle.host import HostBackend
 from conformance.oracle.peers import examine_by_rule
 from conformance.oracle.protocol import Subject, Terms, Verdict
@@ -31,22 +31,22 @@ class Oracle:
     def examine(self, problem: Problem, subject: Subject, terms: Terms) -> Verdict:
         """Raises Skipped when the problem does not fit in memory. Exceptions from the subject pass through."""
         findings: list[Finding] = []
-        with open_bench(self._memory, self._backend, problem, subject) as bench:
+        with open_harness(self._memory, self._backend, problem, subject) as harness:
             if terms.rule:
-                return examine_by_rule(bench, terms, terms.rule)
-            examination = Examination(bench, terms)
+                return examine_by_rule(harness, terms, terms.rule)
+            examination = Examination(harness, terms)
             if failure := examination.first_failure():
-                findings += wording.damage_findings(bench, failure.probe, failure.damage)
+                findings += wording.damage_findings(harness, failure.probe, failure.damage)
                 passed_before = any(trial.probe == failure.probe for trial in examination.trials[:-1])
-                rulings = triage(bench, failure, passed_before) if failure.wrong else []
-                findings += (_complete(bench, terms, ruling) for ruling in rulings)
+                rulings = triage(harness, failure, passed_before) if failure.wrong else []
+                findings += (_complete(harness, terms, ruling) for ruling in rulings)
         names = tuple(dict.fromkeys(trial.probe.name for trial in examination.trials))
         shares = [trial.screening.share for trial in examination.trials if _has_rounding(trial)]
         return Verdict(tuple(findings), names, max(shares, default=None))
 
     def sample(self, problem: Problem, subject: Subject, terms: Terms, verify: bool) -> Sample:
-        with open_bench(self._memory, self._backend, problem, subject) as bench:
-            return take_sample(bench, terms, verify)
+        with open_harness(self._memory, self._backend, problem, subject) as harness:
+            return take_sample(harness, terms, verify)
 
     def close(self) -> None:
         self._backend.close()
@@ -65,14 +65,14 @@ def _has_rounding(trial: Trial) -> bool:
     return not trial.probe.exact and any(bound.relative and not bound.stages for bound in trial.probe.bounds.values())
 
 
-def _complete(bench: Bench, terms: Terms, ruling: Ruling) -> Finding:
-    finding = wording.value_finding(bench.problem, ruling)
-    if evidence := gather(bench.problem, ruling.trial):
+def _complete(harness: Harness, terms: Terms, ruling: Ruling) -> Finding:
+    finding = wording.value_finding(harness.problem, ruling)
+    if evidence := gather(harness.problem, ruling.trial):
         finding = diagnose(finding, evidence)
         if terms.save_to:
             evidence.save(terms.save_to)
     # A small mistake can hide inside a loose contract, but it is no rounding error.
     if ruling.may_be_rounding and finding.kind != "unwritten" and finding.cause in (None, *ROUNDING_CAUSES):
-        contracts = explaining_contracts(bench, terms, ruling.trial.probe.name, finding.cause in _OF_DIRECT_SUMS)
+        contracts = explaining_contracts(harness, terms, ruling.trial.probe.name, finding.cause in _OF_DIRECT_SUMS)
         return wording.as_precision(finding, contracts) if contracts else finding
     return finding

@@ -8,9 +8,9 @@ from conformance.errors import Skipped
 from conformance.findings import Finding
 from conformance.oracle import wording
 from conformance.oracle.backend import Screening
-from conformance.oracle.bench import NAN, Bench, Trial
 from conformance.oracle.diagnosis import diagnose
 from conformance.oracle.evidence import gather
+from conformance.oracle.harness import NAN, Harness, Trial
 from conformance.oracle.probes import Probes
 from conformance.oracle.protocol import Terms
 
@@ -22,20 +22,20 @@ class Sample(NamedTuple):
     findings: tuple[Finding, ...] = ()
 
 
-def take_sample(bench: Bench, terms: Terms, verify: bool) -> Sample:
-    problem, name = bench.problem, bench.problem.output_name
+def take_sample(harness: Harness, terms: Terms, verify: bool) -> Sample:
+    problem, name = harness.problem, harness.problem.output_name
     probes = Probes(problem, terms)
     positive = next((recipe for recipe, _ in probes if recipe.name == "positive"), None)
     if not (probe := positive and probes.of(replace(positive, size=math.inf, planted=()))):
         raise Skipped(f"sums of U[0,1] data do not fit {problem.output.type}")
-    trial = Trial(probe, bench.poison(NAN), {}, name, Screening())
-    damage = bench.execute(probe, trial.poison)
-    values = bench.first_values(_SHOWN)
+    trial = Trial(probe, harness.poison(NAN), {}, name, Screening())
+    damage = harness.execute(probe, trial.poison)
+    values = harness.first_values(_SHOWN)
     if not verify:
         return Sample(values)
-    if not (evidence := gather(problem, replace(trial, written=bench.read_back()))):
+    if not (evidence := gather(problem, replace(trial, written=harness.read_back()))):
         raise Skipped("too large for the CPU reference; `conformance run` judges it on the device")
-    findings = list(wording.damage_findings(bench, probe, damage))
+    findings = list(wording.damage_findings(harness, probe, damage))
     if count := int((wrong := evidence.judgement.wrong).sum()):
         message = f"{wording.elements(count, problem.output)} of {name}"
         findings.append(

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from conformance.oracle.bench import NAN, SMALL, WORKSPACE, Bench, Trial
+from conformance.oracle.harness import NAN, SMALL, WORKSPACE, Harness, Trial
 
 
 class Ruling(NamedTuple):
@@ -14,34 +14,34 @@ class Ruling(NamedTuple):
     may_be_rounding: bool = False
 
 
-def triage(bench: Bench, trial: Trial, passed_before: bool) -> list[Ruling]:
+def triage(harness: Harness, trial: Trial, passed_before: bool) -> list[Ruling]:
     """`trial` has wrong elements. With `passed_before`, the same probe had none in an earlier run."""
-    again = bench.run(trial.probe, trial.poison)
+    again = harness.run(trial.probe, trial.poison)
     if again.agrees_with(trial):
-        clean = bench.run(trial.probe, {})
+        clean = harness.run(trial.probe, {})
         if not clean.agrees_with(trial):
-            return list(_memory_rulings(bench, trial, clean))
+            return list(_memory_rulings(harness, trial, clean))
     unsteady = passed_before or not again.wrong or (trial.probe.exact and not again.agrees_with(trial))
     # A rare race would pass under any contract, by luck.
     may_be_rounding = again.wrong or not trial.probe.exact
     return [Ruling("nondeterministic" if unsteady else "wrong-value", trial, None, may_be_rounding)]
 
 
-def _memory_rulings(bench: Bench, trial: Trial, clean: Trial) -> Iterator[Ruling]:
+def _memory_rulings(harness: Harness, trial: Trial, clean: Trial) -> Iterator[Ruling]:
     """For an output that changes when all the memory in and around the buffers starts as zeros."""
-    if trial.screening.untouched and (unwritten := _unwritten(bench, trial, clean)):
+    if trial.screening.untouched and (unwritten := _unwritten(harness, trial, clean)):
         yield Ruling("unwritten", unwritten)
         return
     poisoned = (
-        name for name in bench.names if not bench.run(trial.probe, {name: trial.poison[name]}).agrees_with(clean)
+        name for name in harness.names if not harness.run(trial.probe, {name: trial.poison[name]}).agrees_with(clean)
     )
     culprit = next(poisoned, None)
-    if culprit is None or not bench.run(trial.probe, {}).agrees_with(clean):
+    if culprit is None or not harness.run(trial.probe, {}).agrees_with(clean):
         yield Ruling("nondeterministic", trial)
         return
-    is_input = culprit != WORKSPACE and culprit in bench.problem.inputs
+    is_input = culprit != WORKSPACE and culprit in harness.problem.inputs
     if not is_input:
-        readable = bench.run(trial.probe, {culprit: SMALL})  # a number shows what became of it, unlike NaN
+        readable = harness.run(trial.probe, {culprit: SMALL})  # a number shows what became of it, unlike NaN
         yield Ruling("stale-memory", readable if readable.wrong else trial, culprit)
         return
     yield Ruling("out-of-bounds", trial, culprit)
@@ -49,14 +49,14 @@ def _memory_rulings(bench: Bench, trial: Trial, clean: Trial) -> Iterator[Ruling
         yield Ruling("wrong-value", clean)
 
 
-def _unwritten(bench: Bench, trial: Trial, clean: Trial) -> Trial | None:
+def _unwritten(harness: Harness, trial: Trial, clean: Trial) -> Trial | None:
     """An element that is added to also keeps a NaN; but it keeps a small number only where its sum is zero."""
-    if trial.output in bench.problem.inputs:
+    if trial.output in harness.problem.inputs:
         return None
-    runs = [bench.run(trial.probe, {trial.output: bench.poison(byte)[trial.output]}) for byte in (NAN, SMALL)]
+    runs = [harness.run(trial.probe, {trial.output: harness.poison(byte)[trial.output]}) for byte in (NAN, SMALL)]
     if not clean.wrong and runs[1].screening.untouched < runs[1].screening.wrong:
         return None
     fewer, more = sorted(run.screening.untouched for run in runs)
     # A single byte equals a sentinel by chance.
-    enough = math.ceil(more / 2) if bench.problem.outputs[trial.output].type.nbytes == 1 else more
+    enough = math.ceil(more / 2) if harness.problem.outputs[trial.output].type.nbytes == 1 else more
     return runs[0] if fewer >= max(enough, 1) else None

@@ -3,23 +3,22 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-import numpy as np
-
 from conformance.findings import Finding
 from conformance.oracle.backend import Damage
-from conformance.oracle.bench import WORKSPACE, Bench, Trial
-from conformance.oracle.host import logical_index
+from conformance.oracle.harness import WORKSPACE, Harness, Trial
+from conformance.oracle.mismatches import logical_index
 from conformance.oracle.probes import Probe
 from conformance.oracle.triage import Ruling
 from conformance.problem import Problem, Tensor
+from conformance.words import counted
 
 _UNSTEADY = "; another run on the same data gave another result"
 
 
-def damage_findings(bench: Bench, probe: Probe, damage: Mapping[str, Damage]) -> Iterator[Finding]:
+def damage_findings(harness: Harness, probe: Probe, damage: Mapping[str, Damage]) -> Iterator[Finding]:
     """One finding for all the stray writes, and one for all the changed inputs."""
-    strays = [_stray(name, bench.buffers[name].nbytes, found) for name, found in damage.items() if found.stray_bytes]
-    inputs = bench.problem.inputs
+    strays = [_stray(name, harness.buffers[name].nbytes, found) for name, found in damage.items() if found.stray_bytes]
+    inputs = harness.problem.inputs
     changes = [_change(name, inputs[name], found) for name, found in damage.items() if found.changed_elements]
     for kind, parts in (("out-of-bounds", strays), ("input-modified", changes)):
         if parts:
@@ -28,18 +27,18 @@ def damage_findings(bench: Bench, probe: Probe, damage: Mapping[str, Damage]) ->
 
 def _stray(name: str, nbytes: int, damage: Damage) -> str:
     first = damage.first_stray
-    what = f"the workspace of {_count(nbytes, 'byte')}" if name == WORKSPACE else name
+    what = f"the workspace of {counted(nbytes, 'byte')}" if name == WORKSPACE else name
     if first < 0:
-        place = f"{_count(-first, 'byte')} before its start"
+        place = f"{counted(-first, 'byte')} before its start"
     elif first < nbytes:
-        place = f"in a gap between its elements, {_count(first, 'byte')} from its start"
+        place = f"in a gap between its elements, {counted(first, 'byte')} from its start"
     else:
-        place = "right at its end" if first == nbytes else f"{_count(first - nbytes, 'byte')} past its end"
-    return f"{_count(damage.stray_bytes, 'byte')} written outside {what}, beginning {place}"
+        place = "right at its end" if first == nbytes else f"{counted(first - nbytes, 'byte')} past its end"
+    return f"{counted(damage.stray_bytes, 'byte')} written outside {what}, beginning {place}"
 
 
 def _change(name: str, tensor: Tensor, damage: Damage) -> str:
-    index = list(logical_index(tensor, np.unravel_index(damage.first_changed, tensor.grouped_shape)))
+    index = list(logical_index(tensor, damage.first_changed))
     return f"{elements(damage.changed_elements, tensor)} of {name} changed, the first at {index}"
 
 
@@ -87,8 +86,4 @@ def _window(trial: Trial) -> str:
 
 
 def elements(count: int, tensor: Tensor) -> str:
-    return f"{count:,} of {_count(tensor.elements, 'element')}"
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+    return f"{count:,} of {counted(tensor.elements, 'element')}"

@@ -94,7 +94,7 @@ def test_packing_agrees_with_the_code_object(build, architecture):
     expected, offset = [], 0
     for argument in (pack(value) for _, value in PARAMETERS):
         offset += -offset % argument.alignment
-        expected.append(code_object.Argument(offset, len(argument.data), argument.kind == "pointer"))
+        expected.append(code_object.ArgumentNote(offset, len(argument.data), argument.kind == "pointer"))
         offset += len(argument.data)
     assert list(note_of(build(architecture, EVERY_KIND)).arguments) == expected
 

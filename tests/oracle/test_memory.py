@@ -135,7 +135,7 @@ def test_a_fault_that_comes_and_goes(bad_runs):
 
 
 def test_a_problem_that_does_not_fit_is_skipped_with_its_sizes():
-    with pytest.raises(Skipped, match=r"needs [\d,.]+ GB of memory .* are free"):
+    with pytest.raises(Skipped, match=r"needs [\d,.]+ GiB of memory .* are free"):
         examine("fwd-fp32-nchw-n65536c1024k1024-i1024x1024-f1x1", kernel())
 
 

@@ -16,7 +16,7 @@ _METADATA_NOTE = 32
 
 
 @dataclass(frozen=True)
-class Argument:
+class ArgumentNote:
     offset: int
     nbytes: int
     is_pointer: bool
@@ -25,7 +25,7 @@ class Argument:
 @dataclass(frozen=True)
 class KernelNote:
     symbol: str
-    arguments: tuple[Argument, ...]  # without the hidden ones, which the runtime adds
+    arguments: tuple[ArgumentNote, ...]  # without the hidden ones, which the runtime adds
     threads_per_block: int
     static_shared_bytes: int
     wave_size: int
@@ -92,7 +92,7 @@ def _code_object(metadata: Any) -> CodeObject:
 
 def _kernel(kernel: Any) -> KernelNote:
     arguments = tuple(
-        Argument(argument[".offset"], argument[".size"], argument[".value_kind"] != "by_value")
+        ArgumentNote(argument[".offset"], argument[".size"], argument[".value_kind"] != "by_value")
         for argument in kernel.get(".args", ())
         if not argument[".value_kind"].startswith("hidden_")
     )

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from conformance.engines import Launch, Plan
 from conformance.engines.bundled.convolution import Convolution
 from conformance.engines.bundled.epilogue import Epilogue, pointwise
-from conformance.engines.bundled.views import View, ceil_div, indices, square_grid
+from conformance.engines.bundled.views import View, indices, square_grid
+from conformance.integers import ceil_div
 from conformance.problem.types import FP32, TF32
 from conformance.resources import KERNELS
 

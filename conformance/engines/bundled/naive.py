@@ -5,7 +5,8 @@ import math
 from conformance.engines import Launch, Plan, hip_engine
 from conformance.engines.bundled.convolution import Convolution, plan_graph
 from conformance.engines.bundled.scope import EVERY_GEOMETRY, SIGNATURES
-from conformance.engines.bundled.views import ceil_div, indices, square_grid
+from conformance.engines.bundled.views import indices, square_grid
+from conformance.integers import ceil_div
 from conformance.problem import Problem
 from conformance.resources import KERNELS
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from conformance.engines import Launch
+from conformance.integers import ceil_div
 from conformance.problem import Shape, Tensor
 from conformance.problem.layout import packed_strides
 from conformance.problem.types import ElementType
@@ -21,10 +22,6 @@ _BLOCK = 256
 
 def indices(*values: int) -> Struct:
     return tuple(map(np.int64, values))
-
-
-def ceil_div(count: int, size: int) -> int:
-    return -(-count // size)
 
 
 def square_grid(blocks: int) -> tuple[int, int]:

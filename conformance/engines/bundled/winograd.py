@@ -5,7 +5,8 @@ from conformance.engines.bundled.convolution import Axis, Convolution, plan_grap
 from conformance.engines.bundled.epilogue import Epilogue
 from conformance.engines.bundled.scope import HALF_SIGNATURES
 from conformance.engines.bundled.tiled import plan_tiled
-from conformance.engines.bundled.views import Struct, View, ceil_div, for_each_point
+from conformance.engines.bundled.views import Struct, View, for_each_point
+from conformance.integers import ceil_div
 from conformance.problem import Problem
 from conformance.problem.problem import FEATURES
 from conformance.problem.types import FP32

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from conformance.integers import ceil_div, round_up
 from conformance.oracle.diagnosis.hypothesis import Case, Hypothesis
 from conformance.oracle.intervals import Bound, Values, spacing, toward_zero
 from conformance.problem import ElementType
@@ -112,8 +113,8 @@ def _saturating_pairs(terms: Values) -> float:
 def _summations(
     type: ElementType, length: int, shape: tuple[int, ...]
 ) -> Iterator[tuple[str, Callable[[Values], Any]]]:
-    shares = {-(-length // splits) for splits in _SPLITS}
-    tiled_shares = {-(-share // tile) * tile for share in shares for tile in (8, 16, 32, 64)}
+    shares = {ceil_div(length, splits) for splits in _SPLITS}
+    tiled_shares = {round_up(share, tile) for share in shares for tile in (8, 16, 32, 64)}
     for width in sorted({*_BLOCKS, *shares, *tiled_shares, shape[0], length // shape[0]}):
         if width < length or width == 1:
 

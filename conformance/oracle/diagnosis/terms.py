@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from conformance.integers import ceil_div
 from conformance.oracle.diagnosis.hypothesis import Case, Hypothesis
 from conformance.oracle.diagnosis.places import pixel_axes, tap_axes
-from conformance.oracle.recipes import operands
+from conformance.oracle.operands import operands
 
 _MOST_CUTS = 1 << 12  # from each end of a long sum
 _TILES = (2, 4, 8, 16, 32, 64, 128, 256)
@@ -70,7 +71,7 @@ def _spans(length: int) -> NDArray[Any]:
     ends = np.arange(min(length, _MOST_CUTS))
     singles = np.unique(np.concatenate((ends, length - 1 - ends)))
     parts: list[tuple[Any, Any]] = [(singles, singles + 1), (singles[:0:-1], length), (0, singles[1:])]
-    widths = {*_TILES, *(-(-length // splits) for splits in range(2, _MOST_SPLITS + 1))}
+    widths = {*_TILES, *(ceil_div(length, splits) for splits in range(2, _MOST_SPLITS + 1))}
     for width in sorted(width for width in widths if 1 < width < length <= width * _MOST_CUTS):
         starts = np.arange(0, length, width)
         parts += [(starts, np.minimum(starts + width, length)), (0, starts[1:]), (starts[1:], length)]
@@ -85,7 +86,7 @@ def _by_step(terms: NDArray[Any], loop: _Loop) -> NDArray[Any]:
 
 def _weighted(case: Case, loop: _Loop, shape: tuple[int, ...], weights: NDArray[Any]) -> dict[str, NDArray[Any]]:
     """b, with each step of the loop times its weight."""
-    b = operands(case.problem)[1]
+    _, b = operands(case.problem.plain)
     nested = weights.reshape([shape[axis] for axis in loop.axes] + [1] * (len(shape) - len(loop.axes)))
     by_term = np.moveaxis(nested, range(len(loop.axes)), loop.axes)
     return {str(b.name): case.evidence.inputs[str(b.name)] * np.expand_dims(by_term, (0, 3 - b.summed_axis))}

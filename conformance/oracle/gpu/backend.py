@@ -7,16 +7,17 @@ from contextlib import contextmanager
 from conformance.devices.buffer import DeviceBuffer
 from conformance.devices.protocol import Device
 from conformance.oracle.backend import Damage, Placed, Screen, Screening, Sum
+from conformance.oracle.block import Block
 from conformance.oracle.fills import Fill
 from conformance.oracle.gpu.cache import Kept, SumCache
-from conformance.oracle.gpu.contraction import View
+from conformance.oracle.gpu.contraction import Box
 from conformance.oracle.gpu.damage import find_damage
 from conformance.oracle.gpu.digests import Digests
 from conformance.oracle.gpu.filling import write_fill
 from conformance.oracle.gpu.kernels import Launcher
-from conformance.oracle.gpu.memory import Block, Mailbox
+from conformance.oracle.gpu.mailbox import Mailbox
 from conformance.oracle.gpu.reference import Reference, slices
-from conformance.oracle.gpu.screening import Source, merge, screen_box
+from conformance.oracle.gpu.screening import Basis, merge, screen_box
 from conformance.oracle.gpu.shapings import SMALL
 from conformance.oracle.gpu.sharing import Tenant
 from conformance.problem import PlainConv, Problem
@@ -57,10 +58,10 @@ class GpuBackend:
         return find_damage(self._launcher, self._mailbox, self._digests, placed)
 
     def screen(self, screen: Screen) -> Screening:
-        sources = self._sums(screen, screen.source) if isinstance(screen.source, Sum) else [_stored(screen.source)]
-        return merge(screen_box(self._launcher, self._mailbox, screen, source) for source in sources)
+        bases = self._sums(screen, screen.source) if isinstance(screen.source, Sum) else [_stored(screen.source)]
+        return merge(screen_box(self._launcher, self._mailbox, screen, basis) for basis in bases)
 
-    def _sums(self, screen: Screen, wanted: Sum) -> Iterator[Source]:
+    def _sums(self, screen: Screen, wanted: Sum) -> Iterator[Basis]:
         """Each slice, which lasts until the next is asked for."""
         conv = wanted.conv
         squares = screen.bound.relative != 0 or conv.multiply_adds < SMALL  # where they cost less than a second plan
@@ -77,7 +78,7 @@ class GpuBackend:
                 if cached:
                     self._cache.keep(key, kept, nbytes)
             view = kept.box if conv.x_name else _as_bias(kept.box)
-            yield Source(view, kept.ptr, FP64, kept.ptr + plane if screen.bound.relative else 0)
+            yield Basis(view, kept.ptr, FP64, kept.ptr + plane if screen.bound.relative else 0)
 
     def close(self) -> None:
         self._cache.resize(0)
@@ -90,11 +91,11 @@ def _geometry(conv: PlainConv) -> tuple[object, ...]:
     return conv.direction, conv.x.grouped_shape, conv.w.grouped_shape, conv.y.grouped_shape
 
 
-def _as_bias(box: View) -> View:
+def _as_bias(box: Box) -> Box:
     """The bias gradient is summed as a filter, but has its channels on the next axis."""
-    return View(*((group, c, k, *pixels) for group, k, c, *pixels in box))
+    return Box(*((group, c, k, *pixels) for group, k, c, *pixels in box))
 
 
-def _stored(buffer: DeviceBuffer) -> Source:
+def _stored(buffer: DeviceBuffer) -> Basis:
     assert buffer.tensor is not None
-    return Source(View.of(buffer.tensor), buffer.ptr, buffer.tensor.type)
+    return Basis(Box.of(buffer.tensor), buffer.ptr, buffer.tensor.type)

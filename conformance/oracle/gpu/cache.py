@@ -3,16 +3,15 @@
 from collections.abc import Hashable
 from typing import NamedTuple
 
-from conformance.devices.protocol import Memory
-from conformance.oracle.gpu.contraction import View
-from conformance.oracle.gpu.memory import Block
-
-_ALIGNMENT = 256
+from conformance.devices.protocol import ALIGNMENT, Memory
+from conformance.integers import round_up
+from conformance.oracle.block import Block
+from conformance.oracle.gpu.contraction import Box
 
 
 class Kept(NamedTuple):
     ptr: int
-    box: View
+    box: Box
     has_squares: bool
 
 
@@ -57,4 +56,4 @@ class SumCache:
     def keep(self, key: Hashable, kept: Kept, nbytes: int) -> None:
         """Records what has been written at `room_for(nbytes)`."""
         self._kept[key] = kept
-        self._used += -(-nbytes // _ALIGNMENT) * _ALIGNMENT
+        self._used += round_up(nbytes, ALIGNMENT)

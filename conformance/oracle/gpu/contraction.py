@@ -10,24 +10,23 @@ import operator
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from conformance.oracle.operands import OPERAND_ROLES
 from conformance.problem import PlainConv, Shape, Tensor
+from conformance.problem.types import OUTPUT_ROLE
 
 Place = tuple[int, int, int, int]  # an offset in elements, and three spatial coordinates
 
-OPERAND_ROLES = {"fwd": ("x", "w"), "dgrad": ("y", "w"), "wgrad": ("x", "y")}
-OUTPUT_ROLE = {"fwd": "y", "dgrad": "x", "wgrad": "w"}
 
-
-class View(NamedTuple):
-    """A box of a grouped tensor, with the strides that it has in memory."""
+class Box(NamedTuple):
+    """A part of a grouped tensor, or all of it, with the strides that it has in memory."""
 
     start: Shape
     shape: Shape
     strides: Shape
 
     @staticmethod
-    def of(tensor: Tensor) -> "View":
-        return View((0,) * len(tensor.grouped_shape), tensor.grouped_shape, tensor.grouped_strides)
+    def of(tensor: Tensor) -> "Box":
+        return Box((0,) * len(tensor.grouped_shape), tensor.grouped_shape, tensor.grouped_strides)
 
     def move(self, axis: int, steps: int = 1) -> Place:
         return (steps * self.strides[axis], steps * (axis == 3), steps * (axis == 4), steps * (axis == 5))
@@ -51,7 +50,7 @@ class Contraction(NamedTuple):
     a: str  # roles
     b: str
     out: str
-    views: Mapping[str, View]
+    views: Mapping[str, Box]
     origins: Mapping[str, Place]
     row_digits: Sequence[Digit]
     column_digits: Sequence[Digit]
@@ -66,7 +65,7 @@ class Contraction(NamedTuple):
 
 
 def _contraction(
-    direction: str, views: Mapping[str, View], first: Mapping[str, Shape], *indices: Sequence[Digit]
+    direction: str, views: Mapping[str, Box], first: Mapping[str, Shape], *indices: Sequence[Digit]
 ) -> Contraction:
     """The longer side becomes the rows."""
     (a, b), out = OPERAND_ROLES[direction], OUTPUT_ROLE[direction]
@@ -115,7 +114,7 @@ def leaves_gaps(conv: PlainConv) -> bool:
     return conv.direction == "dgrad" and any(len(window.phases) < window.stride for window in windows(conv))
 
 
-def whole(conv: PlainConv, views: Mapping[str, View]) -> Contraction:
+def whole(conv: PlainConv, views: Mapping[str, Box]) -> Contraction:
     """The one contraction that computes the output's view. The operands' views are their whole tensors."""
     if conv.direction == "dgrad":
         return _data_gradient(conv, views, [window.phases for window in windows(conv)])
@@ -139,13 +138,13 @@ def whole(conv: PlainConv, views: Mapping[str, View]) -> Contraction:
     return _contraction(conv.direction, views, first, rows, filters, depth)
 
 
-def by_phase(conv: PlainConv, views: Mapping[str, View]) -> Iterator[Contraction]:
+def by_phase(conv: PlainConv, views: Mapping[str, Box]) -> Iterator[Contraction]:
     """A strided data gradient as one contraction for each phase, none of which multiplies by absent taps."""
     for phase in itertools.product(*(window.phases for window in windows(conv))):
         yield _data_gradient(conv, views, [range(tap, tap + 1) for tap in phase])
 
 
-def _data_gradient(conv: PlainConv, views: Mapping[str, View], phases: Sequence[range]) -> Contraction:
+def _data_gradient(conv: PlainConv, views: Mapping[str, Box], phases: Sequence[range]) -> Contraction:
     """Write a tap as r + j * period, and let q = o + j * period * dilation / stride.
 
     The input that o and the tap meet is then  q * stride + r * dilation - pad, whatever j is. So q counts rows,

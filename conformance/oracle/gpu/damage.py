@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from conformance.oracle.backend import Damage, Placed
 from conformance.oracle.gpu.digests import Digests
 from conformance.oracle.gpu.filling import check_fill
-from conformance.oracle.gpu.kernels import Launcher, blocks_for, words
-from conformance.oracle.gpu.memory import Mailbox
+from conformance.oracle.gpu.kernels import ALL_BITS, Launcher, blocks_for, words
+from conformance.oracle.gpu.mailbox import Mailbox
 from conformance.oracle.gpu.sweep import AXES
 from conformance.problem import Tensor
 
@@ -17,7 +17,6 @@ _REPORT = struct.Struct("5Q")
 _CHANGED, _DIFFERENCE = 16, 32
 _MOST_BANDS = 16
 _BYTES_PER_THREAD = 32
-_ALL_BITS = 2**64 - 1
 
 Band = tuple[int, int, int, int]  # start, stop, sentinel, and the tally's address
 
@@ -28,10 +27,13 @@ def find_damage(launcher: Launcher, mailbox: Mailbox, digests: Digests, placed: 
     digests.forget()
     if any(difference for *_, difference in reports):
         reports = _inspect(launcher, mailbox, digests, placed)
-    return [
-        Damage(strays, strays and (address ^ _ALL_BITS) - one.buffer.ptr, changed, changed and index ^ _ALL_BITS)
-        for one, (strays, address, changed, index, _) in zip(placed, reports, strict=True)
-    ]
+    return [_damage(one.buffer.ptr, report) for one, report in zip(placed, reports, strict=True)]
+
+
+def _damage(ptr: int, report: tuple[int, ...]) -> Damage:
+    strays, inverted_address, changed, inverted_index, _ = report
+    first_stray = (inverted_address ^ ALL_BITS) - ptr if strays else 0
+    return Damage(strays, first_stray, changed, inverted_index ^ ALL_BITS if changed else 0)
 
 
 def _inspect(launcher: Launcher, mailbox: Mailbox, digests: Digests, placed: Sequence[Placed]) -> list[tuple[int, ...]]:

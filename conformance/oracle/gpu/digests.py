@@ -1,9 +1,10 @@
 """A quick way to see that a large input is unchanged: reading it twice costs less than making its fill again."""
 
 from conformance.devices.buffer import DeviceBuffer
+from conformance.integers import ceil_div
+from conformance.oracle.block import Block
 from conformance.oracle.fills import Fill
 from conformance.oracle.gpu.kernels import THREADS, Launcher, words
-from conformance.oracle.gpu.memory import Block
 
 _LARGE_BYTES = 1 << 22
 _SLOTS = 64
@@ -35,9 +36,9 @@ class Digests:
 
     def _add(self, buffer: DeviceBuffer, total: int, less: int) -> None:
         """Takes whole words, and so a few bytes of the guard bands."""
-        first, stop = buffer.ptr // 8, -(-(buffer.ptr + buffer.nbytes) // 8)
+        first, stop = buffer.ptr // 8, ceil_div(buffer.ptr + buffer.nbytes, 8)
         arguments = [words(value) for value in (8 * first, stop - first, total, less)]
-        self._launcher.launch("digest.hip", "add_digest", -((first - stop) // _WORDS_PER_BLOCK), arguments)
+        self._launcher.launch("digest.hip", "add_digest", ceil_div(stop - first, _WORDS_PER_BLOCK), arguments)
 
     def forget(self) -> None:
         self._addresses.clear()

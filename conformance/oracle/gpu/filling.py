@@ -6,11 +6,11 @@ from functools import lru_cache
 
 from conformance.devices.buffer import DeviceBuffer
 from conformance.oracle.fills import PATTERNS, Fill
-from conformance.oracle.gpu.kernels import Launcher, type_argument, words
+from conformance.oracle.gpu.kernels import ALL_BITS, Launcher, type_argument, words
 from conformance.oracle.gpu.sweep import Sweep, c_strides
 from conformance.problem import ElementType, Shape
 
-_NO_INDEX = 2**64 - 1
+_NO_INDEX = ALL_BITS
 
 
 def write_fill(launcher: Launcher, buffer: DeviceBuffer, fill: Fill) -> None:

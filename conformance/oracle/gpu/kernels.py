@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from functools import cache
 
 from conformance.devices.protocol import Device, Kernel, Program
+from conformance.integers import ceil_div
 from conformance.problem import ElementType
 from conformance.resources import KERNELS
 
 _TYPE_NAMES = "fp64 fp32 fp16 bf16 fp8e4m3 fp8e5m2 fp8e4m3fnuz fp8e5m2fnuz int32 int8 uint8"
 TYPE_CODES = {name: code for code, name in enumerate(_TYPE_NAMES.split())}
 THREADS = 256
+ALL_BITS = 2**64 - 1  # kernels keep a lowest index inverted, so that zeroed memory means none
 _ANY_TYPE = -1
 _MOST_BLOCKS = 1 << 22  # HIP counts a launch's threads in 32 bits
 # These must round each product as NumPy does.
@@ -47,4 +49,4 @@ class Launcher:
 
 
 def blocks_for(threads: int) -> int:
-    return -(-threads // THREADS)
+    return ceil_div(threads, THREADS)

@@ -12,7 +12,7 @@ _END_BITS = 2  # the lowest field, which counts the indices that are past their 
 _WORDS = {32: 1, 64: 3}  # that hold the coordinates
 
 
-class Field(NamedTuple):
+class BitField(NamedTuple):
     """Where one coordinate lies among a place's bits."""
 
     axis: int  # of a Place
@@ -35,7 +35,7 @@ def pack(c: Contraction) -> tuple[int, bytes]:
     return bits, _struct(c, fields, bits)
 
 
-def _fields(c: Contraction, role: str, digits: Sequence[Digit], word_bits: int) -> list[Field]:
+def _fields(c: Contraction, role: str, digits: Sequence[Digit], word_bits: int) -> list[BitField]:
     """Only for the axes along which a place can leave the tensor. With wide words, each has one to itself."""
     fields, shift = [], _END_BITS
     for axis, size in enumerate(c.views[role].shape[3:], 1):
@@ -49,12 +49,12 @@ def _fields(c: Contraction, role: str, digits: Sequence[Digit], word_bits: int) 
             bits = max(high, size - low).bit_length() + 1
             if bits > 64 - _END_BITS:
                 raise Skipped("the reference cannot follow a window that reaches 2^61 elements past its tensor")
-            fields.append(Field(axis, shift, bits, size - 1))
+            fields.append(BitField(axis, shift, bits, size - 1))
             shift = shift + bits if word_bits == 32 else word_bits * len(fields)
     return fields
 
 
-def _fits_32_bits(c: Contraction, fields: dict[str, list[Field]]) -> bool:
+def _fits_32_bits(c: Contraction, fields: dict[str, list[BitField]]) -> bool:
     return (
         all(field.shift + field.bits <= 32 for role in fields for field in fields[role])
         and all(view.span <= 2**32 for view in c.views.values())
@@ -62,7 +62,7 @@ def _fits_32_bits(c: Contraction, fields: dict[str, list[Field]]) -> bool:
     )
 
 
-def _struct(c: Contraction, fields: dict[str, list[Field]], bits: int) -> bytes:
+def _struct(c: Contraction, fields: dict[str, list[BitField]], bits: int) -> bytes:
     mask, count = (1 << bits) - 1, _WORDS[bits]
 
     def place(role: str, offset_and_coordinates: Place) -> list[int]:

@@ -7,11 +7,13 @@ from functools import lru_cache
 
 import numpy as np
 
-from conformance.oracle.gpu.contraction import OUTPUT_ROLE, View
+from conformance.integers import ceil_div, even_step
+from conformance.oracle.block import Block
+from conformance.oracle.gpu.contraction import Box
 from conformance.oracle.gpu.kernels import Launcher, blocks_for, words
-from conformance.oracle.gpu.memory import Block
 from conformance.oracle.gpu.schedule import plan
 from conformance.problem import PlainConv, Shape, Tensor
+from conformance.problem.types import OUTPUT_ROLE
 
 _PARTS_BYTES = 128 << 20
 _FAN_IN = 64  # parts that one thread adds
@@ -22,21 +24,21 @@ def output_of(conv: PlainConv) -> Tensor:
     return tensor
 
 
-def slices(conv: PlainConv, most_elements: int) -> Sequence[View]:
+def slices(conv: PlainConv, most_elements: int) -> Sequence[Box]:
     """Boxes that cover the output, each packed in the output's own order."""
     tensor = output_of(conv)
     return _slices(tensor.grouped_shape, tensor.grouped_strides, most_elements)
 
 
 @lru_cache(maxsize=16)
-def _slices(shape: Shape, strides: Shape, most_elements: int) -> Sequence[View]:
+def _slices(shape: Shape, strides: Shape, most_elements: int) -> Sequence[Box]:
     cuts = {}
     for axis in (2, *reversed(range(3, len(shape))), 0, 1):  # channels are the last to be cut
-        step = -(-shape[axis] // -(-shape[axis] // max(1, most_elements)))
+        step = even_step(shape[axis], max(1, most_elements))
         cuts[axis] = [(start, min(step, shape[axis] - start)) for start in range(0, shape[axis], step)]
         most_elements //= shape[axis]
     boxes = (zip(*box, strict=True) for box in itertools.product(*(cuts[axis] for axis in range(len(shape)))))
-    return [View(start, extents, _packed_like(extents, strides)) for start, extents in boxes]
+    return [Box(start, extents, _packed_like(extents, strides)) for start, extents in boxes]
 
 
 def _packed_like(shape: Shape, strides: Shape) -> Shape:
@@ -55,7 +57,7 @@ class Reference:
         self._one = Block(self._device)
 
     def convolve(
-        self, conv: PlainConv, pointers: Mapping[str, int], box: View, target: int, squares: bool, finite: bool = True
+        self, conv: PlainConv, pointers: Mapping[str, int], box: Box, target: int, squares: bool, finite: bool = True
     ) -> None:
         """Writes the box's sums at `target`, and after them those of the squared products if they are wanted.
 
@@ -72,7 +74,7 @@ class Reference:
             arguments = [step.contraction, *operands, words(sums, plane, step.part_depth), *step.shaping]
             self._launcher.launch(step.file, step.kernel, step.blocks, arguments, step.threads)
         while parts > 1:
-            kept = -(-parts // _FAN_IN)
+            kept = ceil_div(parts, _FAN_IN)
             arguments = [words(value) for value in (sums, sums if kept > 1 else target, length, parts, kept)]
             self._launcher.launch("parts.hip", "add_parts", blocks_for(kept * length), arguments)
             parts = kept

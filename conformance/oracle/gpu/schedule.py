@@ -5,18 +5,19 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from conformance.oracle.gpu.contraction import OUTPUT_ROLE, Contraction, View, by_phase, leaves_gaps, whole, windows
+from conformance.oracle.gpu.contraction import Box, Contraction, by_phase, leaves_gaps, whole, windows
 from conformance.oracle.gpu.kernels import TYPE_CODES
 from conformance.oracle.gpu.packing import pack
 from conformance.oracle.gpu.shapings import TILE_DEPTH, Shaping, candidates, part_depth
 from conformance.problem import PlainConv
+from conformance.problem.types import OUTPUT_ROLE
 
 # Costs count the multiply-adds that one compute unit could do in the time.
 _LAUNCH_COST = 1 << 20
 _STORE_COST = 4  # for each partial sum that is written and read again, shared among all units
 
 
-class Step(NamedTuple):
+class ScheduledLaunch(NamedTuple):
     """One launch, less its addresses."""
 
     file: str
@@ -29,8 +30,8 @@ class Step(NamedTuple):
     shaping: Sequence[bytes]
 
 
-class Plan(NamedTuple):
-    steps: Sequence[Step]
+class Schedule(NamedTuple):
+    steps: Sequence[ScheduledLaunch]
     parts: int  # planes of partial sums, to be added up
     has_gaps: bool  # whether the steps leave some of them unwritten
 
@@ -42,8 +43,8 @@ class Choice(NamedTuple):
 
 
 @lru_cache(maxsize=512)
-def plan(conv: PlainConv, box: View, squares: bool, finite: bool, units: int, parts_bytes: int) -> Plan:
-    views = {"x": View.of(conv.x), "w": View.of(conv.w), "y": View.of(conv.y), OUTPUT_ROLE[conv.direction]: box}
+def plan(conv: PlainConv, box: Box, squares: bool, finite: bool, units: int, parts_bytes: int) -> Schedule:
+    views = {"x": Box.of(conv.x), "w": Box.of(conv.w), "y": Box.of(conv.y), OUTPUT_ROLE[conv.direction]: box}
     most_parts = parts_bytes // (math.prod(box.shape) * 8 * (1 + squares))
     phases = math.prod(len(window.phases) for window in windows(conv)) if conv.direction == "dgrad" else 1
     choices = []
@@ -55,16 +56,16 @@ def plan(conv: PlainConv, box: View, squares: bool, finite: bool, units: int, pa
     best = min(choices, key=lambda choice: choice.cost)
     steps = [_step(conv, *job, best.cuts, squares) for job in best.jobs]
     parts = {shaping.parts(best.cuts) for _, shaping in best.jobs}
-    return Plan(steps, max(parts, default=1), leaves_gaps(conv) or len(parts) != 1)
+    return Schedule(steps, max(parts, default=1), leaves_gaps(conv) or len(parts) != 1)
 
 
-def _step(conv: PlainConv, c: Contraction, shaping: Shaping, cuts: int, squares: bool) -> Step:
+def _step(conv: PlainConv, c: Contraction, shaping: Shaping, cuts: int, squares: bool) -> ScheduledLaunch:
     file, name, shape = shaping.kernel()
     index_bits, packed = pack(c)
     types = (TYPE_CODES[getattr(conv, role).type.name] for role in (c.a, c.b))
     template = ", ".join(map(str, (*types, f"u{index_bits}", str(squares).lower(), *shape)))
     launch = (file, f"{name}<{template}>", shaping.blocks(c) * cuts, shaping.threads)
-    return Step(*launch, (c.a, c.b), packed, part_depth(c, cuts), shaping.arguments(c))
+    return ScheduledLaunch(*launch, (c.a, c.b), packed, part_depth(c, cuts), shaping.arguments(c))
 
 
 def _choose(contractions: Sequence[Contraction], squares: bool, most_parts: int, units: int) -> Choice:

@@ -5,15 +5,14 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
-import numpy as np
-
 from conformance.findings import Mismatch
-from conformance.oracle.backend import MOST_MISMATCHES, Screen, Screening
-from conformance.oracle.gpu.contraction import View
-from conformance.oracle.gpu.kernels import TYPE_CODES, Launcher, type_argument, words
-from conformance.oracle.gpu.memory import Mailbox
+from conformance.oracle.backend import Screen, Screening
+from conformance.oracle.gpu.contraction import Box
+from conformance.oracle.gpu.kernels import ALL_BITS, TYPE_CODES, Launcher, type_argument, words
+from conformance.oracle.gpu.mailbox import Mailbox
 from conformance.oracle.gpu.sweep import Sweep, c_strides
-from conformance.problem import ElementType, Shape, Tensor
+from conformance.oracle.mismatches import MOST_MISMATCHES, logical_index
+from conformance.problem import ElementType, Tensor
 from conformance.problem.postops import POST_OPS
 
 _SUMMARY = struct.Struct(f"2Qf4x{MOST_MISMATCHES}Q")
@@ -21,13 +20,12 @@ _VALUES = struct.Struct("4d")
 _MOST_STAGES = 16
 _STAGE = struct.Struct("Q7d")
 _NO_ARRAY = bytes(80)
-_ALL_BITS = 2**64 - 1
 
 
-class Source(NamedTuple):
+class Basis(NamedTuple):
     """What a box of the output is judged from."""
 
-    box: View
+    box: Box
     ptr: int  # of the box's first element
     type: ElementType
     squares: int = 0  # the address of the sums of squares, which have the same strides
@@ -40,24 +38,24 @@ class BoxScreening(NamedTuple):
     mismatches: dict[int, Mismatch]  # by index in C order over the grouped shape
 
 
-def screen_box(launcher: Launcher, mailbox: Mailbox, screen: Screen, source: Source) -> BoxScreening:
+def screen_box(launcher: Launcher, mailbox: Mailbox, screen: Screen, basis: Basis) -> BoxScreening:
     tensor = screen.output.tensor
     assert tensor is not None
-    sweep, record = _pack_screen(screen, tensor, source)
+    sweep, record = _pack_screen(screen, tensor, basis)
     summary = words(mailbox.open())
-    if screen.bound.stages or source.type.name != "fp64":
-        kernel, stages = "screen_output<ANY_TYPE, Stages>", _pack_stages(screen, source, sweep)
+    if screen.bound.stages or basis.type.name != "fp64":
+        kernel, stages = "screen_output<ANY_TYPE, Stages>", _pack_stages(screen, basis, sweep)
     else:
         kernel, stages = f"screen_output<{type_argument(tensor.type, sweep.elements)}, NoStages>", words(0)
     launcher.launch("screen.hip", kernel, sweep.blocks, [sweep.packed, record, stages, summary])
     wrong, untouched, share, *inverted = _SUMMARY.unpack(mailbox.collect(_SUMMARY.size))
     if not wrong:
         return BoxScreening(0, 0, share, {})
-    arguments = [sweep.packed, record, _pack_stages(screen, source, sweep), summary]
+    arguments = [sweep.packed, record, _pack_stages(screen, basis, sweep), summary]
     launcher.launch("screen.hip", "describe_mismatches", sweep.blocks, arguments)
     values = _VALUES.iter_unpack(mailbox.collect(_SUMMARY.size + MOST_MISMATCHES * _VALUES.size)[_SUMMARY.size :])
-    found = zip((index ^ _ALL_BITS for index in inverted if index), values, strict=False)
-    mismatches = {index: Mismatch(_logical(tensor, index), *row) for index, row in found}
+    found = zip((index ^ ALL_BITS for index in inverted if index), values, strict=False)
+    mismatches = {index: Mismatch(logical_index(tensor, index), *row) for index, row in found}
     return BoxScreening(wrong, untouched, share, mismatches)
 
 
@@ -68,15 +66,9 @@ def merge(boxes: Iterable[BoxScreening]) -> Screening:
     return Screening(sum(wrong), sum(untouched), max(shares), first)
 
 
-def _logical(tensor: Tensor, index: int) -> Shape:
-    group, *logical = map(int, np.unravel_index(index, tensor.grouped_shape))
-    logical[tensor.group_axis] += group * tensor.grouped_shape[1 + tensor.group_axis]
-    return tuple(logical)
-
-
 @lru_cache(maxsize=256)
-def _geometry(ptr: int, tensor: Tensor, box: View) -> tuple[Sweep, bytes, bytes]:
-    """What stays the same from probe to probe: the sweep, the source's offsets, and the output's part of a `Screen`."""
+def _geometry(ptr: int, tensor: Tensor, box: Box) -> tuple[Sweep, bytes, bytes]:
+    """What stays the same from probe to probe: the sweep, the basis's offsets, and the output's part of a `Screen`."""
     sweep, type = Sweep(box.shape, tensor.grouped_strides), tensor.type
     output = sweep.array(ptr, type, tensor.grouped_strides, box.start)
     index = sweep.linear(c_strides(tensor.grouped_shape), box.start)
@@ -84,14 +76,14 @@ def _geometry(ptr: int, tensor: Tensor, box: View) -> tuple[Sweep, bytes, bytes]
     return sweep, sweep.linear(box.strides), output + index + format
 
 
-def _pack_screen(screen: Screen, tensor: Tensor, source: Source) -> tuple[Sweep, bytes]:
-    sweep, source_offsets, output = _geometry(screen.output.ptr, tensor, source.box)
+def _pack_screen(screen: Screen, tensor: Tensor, basis: Basis) -> tuple[Sweep, bytes]:
+    sweep, basis_offsets, output = _geometry(screen.output.ptr, tensor, basis.box)
     bound, untouched = screen.bound, int.from_bytes(bytes([screen.sentinel] * tensor.type.nbytes))
     rule = struct.pack("2d2iQ", bound.relative, bound.absolute, bound.truncate, bound.flush, untouched)
-    return sweep, words(source.squares, source.ptr, TYPE_CODES[source.type.name]) + source_offsets + output + rule
+    return sweep, words(basis.squares, basis.ptr, TYPE_CODES[basis.type.name]) + basis_offsets + output + rule
 
 
-def _pack_stages(screen: Screen, source: Source, sweep: Sweep) -> bytes:
+def _pack_stages(screen: Screen, basis: Basis, sweep: Sweep) -> bytes:
     packed = words(len(screen.bound.stages))
     for stage in screen.bound.stages:
         errors = (stage.of_input, stage.of_operand, stage.of_result, stage.absolute)
@@ -103,5 +95,5 @@ def _pack_stages(screen: Screen, source: Source, sweep: Sweep) -> bytes:
         assert buffer.tensor is not None
         axes = zip(buffer.tensor.grouped_shape, buffer.tensor.grouped_strides, strict=True)
         strides = [stride if size > 1 else 0 for size, stride in axes]
-        packed += sweep.array(buffer.ptr, buffer.tensor.type, strides, source.box.start)
+        packed += sweep.array(buffer.ptr, buffer.tensor.type, strides, basis.box.start)
     return packed.ljust(8 + _MOST_STAGES * (_STAGE.size + len(_NO_ARRAY)), b"\0")

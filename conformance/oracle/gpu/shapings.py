@@ -4,6 +4,7 @@ import struct
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from conformance.integers import ceil_div
 from conformance.oracle.gpu.contraction import Contraction, Digit
 
 TILE_DEPTH = 16
@@ -22,14 +23,14 @@ class Tiles(NamedTuple):
     resident: int  # blocks on each compute unit
 
     def blocks(self, c: Contraction) -> int:
-        return c.groups * -(-c.rows // self.rows) * -(-c.columns // self.columns)
+        return c.groups * ceil_div(c.rows, self.rows) * ceil_div(c.columns, self.columns)
 
     def parts(self, cuts: int) -> int:
         return cuts
 
     def cost(self, c: Contraction, cuts: int, units: int) -> float:
         """In multiply-adds of one compute unit. Gathering an element costs about as much as 16 of them."""
-        turns = -(-self.blocks(c) * cuts // (units * self.resident))
+        turns = ceil_div(self.blocks(c) * cuts, units * self.resident)
         depth = part_depth(c, cuts) + 2 * TILE_DEPTH
         return turns * self.resident * depth * (self.rows * self.columns + 16 * (self.rows + self.columns))
 
@@ -59,13 +60,13 @@ class Strips(NamedTuple):
 
     def blocks(self, c: Contraction) -> int:
         groups, rows = self._count("groups") * self.group_turns, self._count("rows") * self.rows
-        return -(-c.groups // groups) * -(-c.rows // rows) * -(-c.columns // self.columns)
+        return ceil_div(c.groups, groups) * ceil_div(c.rows, rows) * ceil_div(c.columns, self.columns)
 
     def parts(self, cuts: int) -> int:
         return cuts * self._count("depth")
 
     def cost(self, c: Contraction, cuts: int, units: int) -> float:
-        turns = -(-self.blocks(c) * cuts // (units * self.resident))
+        turns = ceil_div(self.blocks(c) * cuts, units * self.resident)
         depth = c.depth / self.parts(cuts) * self.group_turns + 16
         return turns * self.resident * depth * STRIP_THREADS * 16 * (self.rows + self.columns)
 
@@ -127,7 +128,7 @@ def _spread(c: Contraction, rows: int, most_parts: int) -> dict[str, int]:
     else:
         order = [(closest, 5), ("rows", 8), ("groups", 8), ("depth", 8)]
     depth_bits = min(c.depth // 16, most_parts).bit_length() - 1 if c.depth >= 128 else 0
-    most = {"groups": _bits(c.groups), "rows": _bits(-(-c.rows // rows)), "depth": depth_bits}
+    most = {"groups": _bits(c.groups), "rows": _bits(ceil_div(c.rows, rows)), "depth": depth_bits}
     lanes = dict.fromkeys([index for index, _ in order], 0)
     for index, limit in order:
         lanes[index] = min(most[index], limit, lanes[index] + _bits(STRIP_THREADS) - sum(lanes.values()))
@@ -140,7 +141,7 @@ def _strips(c: Contraction, squares: bool, most_parts: int) -> Strips:
     lanes = _spread(c, rows, most_parts)
     # Several groups to a thread pay only where sums are short and there are threads to spare.
     outputs = c.groups * c.rows * c.columns
-    turns = max(1, min(8, outputs >> 20, 128 // c.depth, -(-c.groups >> lanes["groups"])))
+    turns = max(1, min(8, outputs >> 20, 128 // c.depth, ceil_div(c.groups, 1 << lanes["groups"])))
     return Strips(rows, columns, resident, tuple(lanes.items()), turns)
 
 
@@ -152,4 +153,4 @@ def candidates(c: Contraction, squares: bool, most_parts: int) -> Sequence[Shapi
 
 
 def part_depth(c: Contraction, cuts: int) -> int:
-    return -(-c.depth // (cuts * TILE_DEPTH)) * TILE_DEPTH
+    return ceil_div(c.depth, cuts * TILE_DEPTH) * TILE_DEPTH

@@ -14,8 +14,9 @@ from filelock import FileLock
 
 from conformance.devices.protocol import DeviceInfo, Memory
 from conformance.errors import Skipped
+from conformance.oracle.block import Block
 from conformance.oracle.gpu.cache import SumCache
-from conformance.oracle.gpu.memory import Block
+from conformance.words import gibibytes
 
 _VISIBILITY = {"hip": ("HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES"), "cuda": ("CUDA_VISIBLE_DEVICES",)}
 # Shares of the GPU's memory.
@@ -64,8 +65,8 @@ class Tenant:
         if needed > self._memory.free_bytes():
             self._cache.resize(0)
         if needed > (free := self._memory.free_bytes()):
-            parts = ", ".join(f"{_gib(size)} for {block.purpose}" for block, size in sizes.items())
-            raise Skipped(f"too little memory: the problem needs {parts}, and {_gib(free)} is free")
+            parts = ", ".join(f"{gibibytes(size)} for {block.purpose}" for block, size in sizes.items())
+            raise Skipped(f"too little memory: the problem needs {parts}, and {gibibytes(free)} is free")
         for block, size in sizes.items():
             block.at_least(size)
 
@@ -89,7 +90,3 @@ def _number(info: DeviceInfo) -> str:
         if number.isdigit() and int(number) < len(visible) and visible[int(number)]:
             number = visible[int(number)]
     return number.replace("/", "-")
-
-
-def _gib(nbytes: int) -> str:
-    return f"{nbytes / 2**30:,.2f} GiB"

@@ -4,6 +4,7 @@ import math
 import operator
 from collections.abc import Sequence
 
+from conformance.integers import ceil_div
 from conformance.oracle.gpu.kernels import TYPE_CODES, blocks_for, words
 from conformance.problem import ElementType, Shape
 
@@ -25,8 +26,8 @@ class Sweep:
         longest = min(_LONGEST_RUN, max(1, self.elements // _ENOUGH_THREADS))
         # The slowest axis that is long enough, or else the longest.
         self._run_axis = max(reversed(self._order), key=lambda axis: min(2 * shape[axis], longest))
-        runs = -(-shape[self._run_axis] // longest)
-        self._run_length = -(-shape[self._run_axis] // runs)
+        runs = ceil_div(shape[self._run_axis], longest)
+        self._run_length = ceil_div(shape[self._run_axis], runs)
         radix = [runs if axis == self._run_axis else shape[axis] for axis in self._order]
         self._digits = [(axis, self._run_length if axis == self._run_axis else 1) for axis in self._order]
         self._digits += [(0, 0)] * (AXES - len(self._order))

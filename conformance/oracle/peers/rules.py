@@ -7,8 +7,8 @@ from typing import TypeVar
 
 from conformance.errors import Skipped
 from conformance.oracle.fills import Fill, Keep
+from conformance.oracle.operands import operands, positions
 from conformance.oracle.peers import tolerances
-from conformance.oracle.recipes import operands, positions
 from conformance.problem import ElementType, Problem
 from conformance.problem.types import BF16, FP16, FP32, FP64
 
@@ -82,7 +82,7 @@ def _miopen(problem: Problem) -> Rule:
 
 def _benchdnn(problem: Problem) -> Rule:
     """b is thinned until the largest possible sum is still exact."""
-    b = operands(problem)[1]
+    _, b = operands(problem.plain)
     ranges = _entry(_BENCHDNN, b.type, "benchdnn")
     largest = {name: ranges[name == b.name] for name in problem.inputs}
     fills = {name: _integers(largest[name], tensor.type) for name, tensor in problem.inputs.items()}

@@ -7,10 +7,10 @@ import numpy as np
 from conformance.errors import Skipped
 from conformance.findings import Finding
 from conformance.oracle import wording
-from conformance.oracle.bench import NAN, Bench
 from conformance.oracle.chain import stage_of
 from conformance.oracle.evidence import Evidence, inputs_of, old_output, within_reach
 from conformance.oracle.float64 import summed, widen
+from conformance.oracle.harness import NAN, Harness
 from conformance.oracle.intervals import Bound, Interval, Judgement, Values, expected
 from conformance.oracle.peers.rules import BY_NAME, Rule
 from conformance.oracle.probes import Probe, geometry, key
@@ -18,24 +18,24 @@ from conformance.oracle.protocol import Terms, Verdict
 from conformance.problem import Problem
 
 
-def examine_by_rule(bench: Bench, terms: Terms, name: str) -> Verdict:
-    problem, output = bench.problem, bench.problem.output_name
+def examine_by_rule(harness: Harness, terms: Terms, name: str) -> Verdict:
+    problem, output = harness.problem, harness.problem.output_name
     if not within_reach(problem):
         raise Skipped("the peers' rules are judged on the host, and this problem is too large for that")
     rule = BY_NAME[name](problem)
     fills = {
         role: replace(fill, key=key(terms.seed, geometry(problem), name, role)) for role, fill in rule.fills.items()
     }
-    probe, poison = Probe(name, fills, {}), bench.poison(NAN) if rule.hostile else {}
-    damage = bench.execute(probe, poison)
+    probe, poison = Probe(name, fills, {}), harness.poison(NAN) if rule.hostile else {}
+    damage = harness.execute(probe, poison)
     findings: list[Finding] = []
     if rule.hostile:
         overruns = {
             buffer: found._replace(changed_elements=0) for buffer, found in damage.items() if found.first_stray > 0
         }
-        findings += wording.damage_findings(bench, probe, overruns)
+        findings += wording.damage_findings(harness, probe, overruns)
     inputs = inputs_of(problem, probe)
-    judgement, remark = _judge(problem, rule, inputs, widen(bench.read_back()[output]))
+    judgement, remark = _judge(problem, rule, inputs, widen(harness.read_back()[output]))
     if count := int(judgement.wrong.sum()):
         old = old_output(problem, output, inputs, poison.get(output, 0))
         evidence = Evidence(problem, probe, output, inputs, old, judgement)

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 from numpy.typing import NDArray
 
 from conformance.devices.buffer import DeviceBuffer
-from conformance.devices.protocol import Memory
+from conformance.devices.protocol import ALIGNMENT, Memory
+from conformance.integers import round_up
 from conformance.oracle.backend import Backend, Damage, Placed, Screen, Screening, Sum
 from conformance.oracle.probes import Probe, geometry
 from conformance.oracle.protocol import Subject
@@ -19,7 +20,6 @@ WORKSPACE = "workspace"
 NAN, SMALL, LARGE, NEGATIVE = SENTINELS = (0xFF, 0x3C, 0x7B, 0xFB)
 
 _OLD_OUTPUT = "old output"
-_ALIGNMENT = 256
 _NARROWEST_BAND, _WIDEST_BAND = 1 << 14, 1 << 20  # a band is as large as its buffer, within these limits
 _MOST_READ_BACK = 1 << 26  # elements
 
@@ -63,14 +63,14 @@ class _Span(NamedTuple):
 
 
 @contextmanager
-def open_bench(memory: Memory, backend: Backend, problem: Problem, subject: Subject) -> Iterator["Bench"]:
+def open_harness(memory: Memory, backend: Backend, problem: Problem, subject: Subject) -> Iterator["Harness"]:
     spans = _lay_out(problem, subject.workspace)
     with backend.arena(problem, max(span.stop for span in spans.values())) as base:
         places = {
             name: Placed(DeviceBuffer(base + first, nbytes, tensor, memory.info), base + start, base + stop, 0, None)
             for name, (tensor, start, first, nbytes, stop) in spans.items()
         }
-        yield Bench(memory, backend, problem, subject, places)
+        yield Harness(memory, backend, problem, subject, places)
 
 
 def _lay_out(problem: Problem, workspace: int) -> dict[str, _Span]:
@@ -80,14 +80,14 @@ def _lay_out(problem: Problem, workspace: int) -> dict[str, _Span]:
     spans, start = {}, 0
     for name, tensor in tensors.items():
         nbytes = tensor.nbytes if tensor else workspace
-        band = _aligned(min(max(nbytes, _NARROWEST_BAND), _WIDEST_BAND))
+        band = round_up(min(max(nbytes, _NARROWEST_BAND), _WIDEST_BAND), ALIGNMENT)
         first = start + band + (tensor.offset * tensor.type.nbytes if tensor else 0)
-        spans[name] = _Span(tensor, start, first, nbytes, _aligned(first + nbytes + band))
+        spans[name] = _Span(tensor, start, first, nbytes, round_up(first + nbytes + band, ALIGNMENT))
         start = spans[name].stop
     return spans
 
 
-class Bench:
+class Harness:
     def __init__(
         self, memory: Memory, backend: Backend, problem: Problem, subject: Subject, places: Mapping[str, Placed]
     ) -> None:
@@ -159,8 +159,6 @@ def _byte(sentinel: int, tensor: Tensor | None) -> int:
     """FNUZ types spell NaN differently, and an integer of all ones is -1, a likely result."""
     if sentinel != NAN or tensor is None:
         return sentinel
-    return 0xA5 if tensor.type.is_integer else 0x80 if tensor.type.name.endswith("fnuz") else NAN
-
-
-def _aligned(nbytes: int) -> int:
-    return -(-nbytes // _ALIGNMENT) * _ALIGNMENT
+    if tensor.type.is_integer:
+        return 0xA5
+    return 0x80 if tensor.type.name.endswith("fnuz") else NAN
