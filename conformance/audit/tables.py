@@ -34,7 +34,7 @@ def score_lines(score: Score, rules: Sequence[str]) -> Iterator[str]:
         if (of_part := score.of(part)).outcomes:
             yield from ("", *_table(of_part, part, heading, [OURS, *rules]), *_unscored(of_part))
             if part == "faults":
-                yield _RIGHT_CAUSE
+                yield from (_misnamed(of_part), _RIGHT_CAUSE)
 
 
 def _table(score: Score, part: str, heading: str, judges: Sequence[str]) -> list[str]:
@@ -43,6 +43,13 @@ def _table(score: Score, part: str, heading: str, judges: Sequence[str]) -> list
 
     rows = [[heading, *judges, "right cause"], *(row(group, score.of(part, group)) for group in score.groups)]
     return table([cells if part == "faults" else cells[:-1] for cells in (*rows, row("all", score))], right=True)
+
+
+def _misnamed(score: Score) -> str:
+    caught = score.having("caught")
+    causes = Counter(bool(outcome.named) for outcome in caught if not outcome.right_cause)
+    kinds = sum(not outcome.right_kind for outcome in caught)
+    return f"caught with no cause: {causes[False]}; with another cause: {causes[True]}; as another kind: {kinds}"
 
 
 def _unscored(score: Score) -> Iterator[str]:

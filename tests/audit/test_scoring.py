@@ -82,6 +82,7 @@ def test_a_peer_is_counted_only_where_it_has_a_rule():
     lines = list(score_lines(score, ["ck", "pytorch"]))
     assert ["all", "2/2", "0/1", "2/2", "0/2"] in [line.split() for line in lines]
     assert "1 skipped: no GPU" in lines
+    assert "caught with no cause: 2; with another cause: 0; as another kind: 2" in lines
     texts = [each.text for each in ElementTree.fromstring(plot(score, ["ck"], "a <b> & c")).iter()]
     assert {"a <b> & c", "ck", "0/1", "2/2"} <= set(texts)
 
