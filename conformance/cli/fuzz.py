@@ -49,10 +49,11 @@ def run(arguments: argparse.Namespace) -> int:
     seconds = arguments.seconds or (None if arguments.examples else _DEFAULT_SECONDS)
     start, settings = time.monotonic(), options.settings_from(arguments)
     engines = choose_engines(arguments.engine or (), settings)
-    searches = [_search(engine, settings, arguments) for engine in engines]
+    known = KnownFailures(arguments.known_failures or ())
+    searches = [_search(engine, settings, known, arguments) for engine in engines]
     survey = Survey.take(engines, settings)
-    gates = Gates(known_failures=tuple(arguments.known_failures or ()))
-    ledger = Ledger(settings, gates, Outputs(json=arguments.json), device=survey.device and asdict(survey.device))
+    # The ledger gets no known failures: an entry that a random search does not meet is not stale.
+    ledger = Ledger(settings, Gates(), Outputs(json=arguments.json), device=survey.device and asdict(survey.device))
 
     say(f"fuzzing {', '.join(engine.name for engine in engines)} on {survey}, with seed {settings.seed}")
     try:
@@ -68,10 +69,10 @@ def run(arguments: argparse.Namespace) -> int:
     return int(summary.failed)
 
 
-def _search(engine: Engine, settings: Settings, arguments: argparse.Namespace) -> Search:
+def _search(engine: Engine, settings: Settings, known: KnownFailures, arguments: argparse.Namespace) -> Search:
     if not engine.needs_device:  # a CPU library's kernels must not depend on the workers, or differ in the reproducer
         settings = replace(settings, threads=settings.threads or 1)
     words = {word: values for word in _NARROWING if (values := getattr(arguments, word))}
     space = Space(narrow(engine.scope, **words), arguments.work or DEFAULT_WORK)
     saved = None if arguments.no_findings else SavedFindings(arguments.findings or _FINDINGS, engine.name)
-    return Search(engine, space, settings, KnownFailures(arguments.known_failures or ()), saved)
+    return Search(engine, space, settings, known, saved)

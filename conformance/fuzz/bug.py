@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 from conformance.fuzz.nearby import differences
 from conformance.fuzz.region import Region
-from conformance.fuzz.workers import Outcome
+from conformance.fuzz.workers import DAMAGING, Outcome
 from conformance.problem import Problem
 from conformance.runner.result import Result
 
@@ -19,6 +19,11 @@ class Symptom(NamedTuple):
     @classmethod
     def of(cls, result: Result) -> Self:
         return cls(result.findings[0].kind, result.variant)
+
+    @property
+    def is_costly(self) -> bool:
+        """Whether each such failure takes a new process."""
+        return self.kind in DAMAGING
 
     def result_in(self, outcome: Outcome) -> Result | None:
         return next((result for result in outcome.failures if Symptom.of(result) == self), None)

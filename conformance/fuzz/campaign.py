@@ -7,7 +7,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count
 
-from conformance.fuzz.bug import Bug
 from conformance.fuzz.nearby import twin
 from conformance.fuzz.triage import Triage
 from conformance.fuzz.workers import Outcome, OutOfTime, Problems, Queue, Trial, Workers
@@ -47,22 +46,8 @@ class Campaign:
         self.examples = 0  # drawn and run
         self.drawn: Counter[str] = Counter()  # how many of them had each trait
         self._workers, self._space, self._seed, self._saved, self._is_excused = workers, space, seed, saved, is_excused
-        self._triage = Triage(workers, space.scope)
+        self.triage = Triage(workers, space.scope)
         self._statuses: Counter[str] = Counter()
-
-    @property
-    def bugs(self) -> list[Bug]:
-        return self._triage.bugs
-
-    @property
-    def unexplained(self) -> list[Bug]:
-        """Failures that did not come back. Until the end, a bug may yet be found that explains one."""
-        return self._triage.unexplained
-
-    @property
-    def suspect(self) -> Result | None:
-        """A case that passed a short time-out, when no time was left to confirm it as a hang."""
-        return self._triage.suspect
 
     def run(self, budget: Budget) -> Iterator[Outcome]:
         """Yields each example's outcome, once its failures are dealt with."""
@@ -85,7 +70,7 @@ class Campaign:
         return self._statuses["skipped"] >= _SKIPS_TO_GIVE_UP and not self._statuses.keys() & {"passed", "failed"}
 
     def _has_news(self) -> bool:
-        return not all(self._is_excused(bug.example) for bug in (*self.bugs, *self.unexplained))
+        return not all(self._is_excused(bug.example) for bug in (*self.triage.bugs, *self.triage.unexplained))
 
     def _outcomes(self, most: int | None) -> Iterator[tuple[Outcome, Queue]]:
         """Each comes with the queue behind it. If that is closed, the examples in it are drawn anew."""
@@ -97,39 +82,43 @@ class Campaign:
             queue = self._workers.run_each(map(self._example, indices), _AHEAD)
             for outcome in queue:
                 self.examples += 1
-                self.drawn.update(traits_of(outcome.ran[0]) + ["a sequence"] * (len(outcome.ran) > 1))
+                self.drawn.update(traits_of(outcome.ran[0]))
+                if len(outcome.ran) > 1:
+                    self.drawn["a sequence"] += 1
                 yield outcome, queue
 
     def _steering(self) -> list[object]:
-        return [(bug.is_worth_avoiding, bug.region and bug.region.conditions) for bug in self.bugs]
+        return [(bug.is_worth_avoiding, bug.region and bug.region.conditions) for bug in self.triage.bugs]
 
     def _example(self, index: int) -> Trial:
         """One problem; or A, then B, which differs in one field, then A again."""
         choose = Choices.seeded(self._seed, index)
         p = self._space.draw(choose)
-        for _ in range(_REDRAWS if index % _UNSTEERED_ONE_IN else 0):
+        is_steered = index % _UNSTEERED_ONE_IN != 0
+        for _ in range(_REDRAWS if is_steered else 0):
             if not self._is_known(p):
                 break
             p = self._space.draw(choose)
         other = twin(choose, p, self._space) if choose.one_in(_SEQUENCE_ONE_IN) else None
-        allowed = dict.fromkeys(filter(None, (bug.allowance(p) for bug in self.bugs)))
+        allowed = dict.fromkeys(filter(None, (bug.allowance(p) for bug in self.triage.bugs)))
         return Trial((p, other, p) if other else (p,), allow=tuple(allowed))
 
     def _is_known(self, p: Problem) -> bool:
-        return any(bug.is_worth_avoiding and bug.covers(p) for bug in self.bugs)
+        return any(bug.is_worth_avoiding and bug.covers(p) for bug in self.triage.bugs)
 
     def _digest(self, outcome: Outcome) -> list[Result]:
         """Returns the failures that are not known."""
         self._statuses.update(result.status for result in outcome.results)
-        for bug in self.bugs:
-            bug.escapes += outcome.passed and bug.covers(outcome.ran[0])
+        for bug in self.triage.bugs:
+            if outcome.passed and bug.covers(outcome.ran[0]):
+                bug.escapes += 1
         failures = (result for result in outcome.failures if not self._is_excused(result))
-        return [result for result in failures if not self._triage.recognises(outcome, result)]
+        return [result for result in failures if not self.triage.recognises(outcome, result)]
 
     def _investigate(self, outcome: Outcome, failures: list[Result], grace: float) -> None:
         deadline = self._workers.deadline
         self._workers.deadline = deadline and deadline + grace
         for result in failures:
-            if not self._triage.recognises(outcome, result):  # another variant's bug may hold it by now
-                self._triage.investigate(outcome, result)
+            if not self.triage.recognises(outcome, result):  # another variant's bug may hold it by now
+                self.triage.investigate(outcome, result)
         self._workers.deadline = deadline

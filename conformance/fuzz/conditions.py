@@ -45,9 +45,12 @@ class Condition:
         if self.measure in TILE_FLAGS:
             return 2 * (passes - 1)
         if isinstance(self.allowed, range):
-            return passes * (4 if self.measure in BASIC_NUMBERS else 2) // (1 if self.allowed.stop == _ENDLESS else 2)
-        is_worded = self.measure in NAMES or True in self.allowed or self.measure in _OPPOSITES
-        return passes * (8 if self.measure in KINDS or self.measure in NAMES else 3) // (1 if is_worded else 2)
+            weight = 4 if self.measure in BASIC_NUMBERS else 2
+            is_natural = self.allowed.stop == _ENDLESS  # bugs begin at a size more often than they end at one
+        else:
+            weight = 8 if self.measure in KINDS or self.measure in NAMES else 3
+            is_natural = self.measure in NAMES or True in self.allowed or self.measure in _OPPOSITES
+        return passes * weight if is_natural else passes * weight // 2
 
     def may_oust(self, other: "Condition") -> bool:
         """A far-fetched condition takes the place of a plain one only if it speaks of the same thing."""

@@ -9,12 +9,12 @@ from conformance.fuzz.bug import Symptom
 from conformance.fuzz.nearby import neighbours
 from conformance.fuzz.region import Region
 from conformance.fuzz.shrink import shrink
-from conformance.fuzz.workers import DAMAGING, Outcome, Problems, Trial, Workers
+from conformance.fuzz.workers import Outcome, Problems, Trial, Workers
 from conformance.problem import Problem, Scope
 from conformance.runner.result import Result
 
 _REPEATS = 4
-_COSTLY_FAILURES = 10  # of neighbours, where each failure takes a new process or a time-out
+_COSTLY_FAILURES = 10  # among the neighbours, after which the rest are left untried
 
 
 class Inquiry:
@@ -39,14 +39,18 @@ class Inquiry:
         return self.confirm((p,) * _REPEATS)
 
     def is_steady(self, p: Problem) -> bool:
-        """Whether it fails on every run. The kinds that cost a process are taken on trust."""
-        repeats = [] if self.symptom.kind in DAMAGING else [Trial((p,), self.symptom.variant)] * _REPEATS
-        return all(self.symptom.result_in(self._workers.run(trial)) for trial in repeats)
+        """Whether it fails on every run. The costly kinds are taken on trust."""
+        if self.symptom.is_costly:
+            return True
+        trial = Trial((p,), self.symptom.variant)
+        return all(self.symptom.result_in(self._workers.run(trial)) for _ in range(_REPEATS))
 
     def depends_on_data(self, p: Problem) -> bool:
         """Whether it passes with another seed. If so, the passes around it may be luck."""
-        seeds = [] if self.symptom.kind in DAMAGING else range(1, _REPEATS + 1)
-        return any(self._workers.run(Trial((p,), self.symptom.variant, data=seed)).passed for seed in seeds)
+        if self.symptom.is_costly:
+            return False
+        trials = (Trial((p,), self.symptom.variant, seed_change=change) for change in range(1, _REPEATS + 1))
+        return any(self._workers.run(trial).passed for trial in trials)
 
     def shrink_problem(self, p: Problem, avoid: Callable[[Problem], bool] = lambda p: False) -> Problem:
         """A used process may fail for what it ran before, so a new one has the last word."""
@@ -61,11 +65,11 @@ class Inquiry:
     def shrink_flaky(self, p: Problem) -> None:
         def first_failing(candidates: Iterable[Problems]) -> Problems | None:
             repeated = (candidate * 2 * _REPEATS for candidate in candidates)
-            ran = self._first_failing(repeated, checked=self.symptom.kind in DAMAGING)
+            ran = self._first_failing(repeated, checked=self.symptom.is_costly)
             return ran and ran[-1:]
 
         shrink((p,), self._scope, first_failing)
-        if self.symptom.kind not in DAMAGING:  # damage may take several runs to show, so those stay in the reproducer
+        if not self.symptom.is_costly:  # damage may take several runs to show, so those stay in the reproducer
             self.smallest = replace(self.smallest, after=())
 
     def shrink_sequence(self, problems: Problems) -> Problems:
@@ -82,8 +86,8 @@ class Inquiry:
                 region.add_pass(neighbour)
             elif self.symptom.result_in(outcome):
                 region.add_failures([neighbour], tolerance=1)
-                failures += self.symptom.kind in DAMAGING
-            if failures == _COSTLY_FAILURES:
+                failures += 1
+            if self.symptom.is_costly and failures == _COSTLY_FAILURES:
                 break
         for earlier in reversed(self._failing):  # with no tolerance, since the first of them may have another cause
             region.add_failures([earlier])

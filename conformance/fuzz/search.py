@@ -1,5 +1,6 @@
 """A campaign as the user sees it: a progress bar, each failure as it is found, and an account at the end."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
@@ -19,6 +20,7 @@ from conformance.runner.known import KnownFailures
 from conformance.runner.result import Result
 from conformance.runner.settings import Settings
 from conformance.sources.strategies import TRAITS, Space
+from conformance.words import counted
 
 _COLUMNS = 4
 
@@ -40,11 +42,11 @@ class Search:
             try:
                 for outcome in campaign.run(budget):
                     self._count(outcome, ledger)
-                    self._report(campaign.bugs, ledger)
+                    self._report(campaign.triage.bugs, ledger)
                     progress.set_postfix_str(f"{len(self._reported):,} failed", refresh=False)
                     progress.update(campaign.examples - progress.n)
             finally:
-                self._report([*campaign.bugs, *campaign.unexplained], ledger)
+                self._report([*campaign.triage.bugs, *campaign.triage.unexplained], ledger)
                 say(*self._account(campaign))
 
     def _is_excused(self, result: Result) -> bool:
@@ -59,10 +61,12 @@ class Search:
                 ledger.count(self._known.apply(result))
 
     def _report(self, bugs: list[Bug], ledger: Ledger) -> None:
-        for bug in (bug for bug in bugs if bug not in self._reported):
+        for bug in bugs:
+            if bug in self._reported:
+                continue
             self._reported.append(bug)
             result = replace(bug.result, repro=self._repro(bug.example))
-            judged = ledger.add([result])[0]
+            [judged] = ledger.add([self._known.apply(result)])
             self._save(result)
             say(describe(judged) + "\n")
 
@@ -79,12 +83,12 @@ class Search:
 
     def _account(self, campaign: Campaign) -> Iterator[str]:
         if campaign.examples:
-            yield f"{self._engine.name}: {campaign.examples:,} examples drawn"
+            yield f"{self._engine.name}: {counted(campaign.examples, 'example')} drawn"
             yield from (f"  {line}" for line in _shares(campaign.drawn, campaign.examples))
-        if campaign.suspect:
-            yield f"the run ended before this could be told from a hang: {self._repro(campaign.suspect)}"
+        if suspect := campaign.triage.suspect:
+            yield f"the run ended before this could be told from a hang: {self._repro(suspect)}"
         if bugs := self._reported:
-            yield f"{self._engine.name}: {len(bugs):,} distinct failure{'s' * (len(bugs) != 1)}"
+            yield f"{self._engine.name}: {counted(len(bugs), 'distinct failure')}"
         for bug in bugs:
             yield f"  {bug.example.id}   {bug.example.findings[0].kind}, met {bug.sightings:,}x"
             yield f"    {bug.result.reason}"
@@ -93,5 +97,6 @@ class Search:
 def _shares(drawn: Counter[str], examples: int) -> list[str]:
     traits = [trait for trait in (*sorted(drawn.keys() - TRAITS.keys()), *TRAITS) if drawn[trait]]
     cells = [f"{drawn[trait] / examples:6.1%} {trait}" for trait in traits]
-    rows = -(-len(cells) // _COLUMNS)
-    return table(list(zip_longest(*(cells[top : top + rows] for top in range(0, len(cells), rows)), fillvalue="")))
+    rows = math.ceil(len(cells) / _COLUMNS)
+    columns = [cells[top : top + rows] for top in range(0, len(cells), rows)]
+    return table(list(zip_longest(*columns, fillvalue="")))

@@ -15,18 +15,20 @@ from conformance.runner.result import Result
 _TOLERANCE_WITHIN = 1 / 4
 _TOLERANCE_NEARBY = 1 / 10
 _REPLAYS = 3  # of a process's whole past, for each symptom
+_ERRATIC = "fails on some runs only"
 
 
 class Triage:
     def __init__(self, workers: Workers, scope: Scope) -> None:
         self.bugs: list[Bug] = []
-        self.suspect: Result | None = None
-        self._strays: dict[Symptom, Bug] = {}  # failures that did not come back
+        self.suspect: Result | None = None  # passed a short time-out, with no time left to confirm it as a hang
+        self._strays: dict[Symptom, Bug] = {}
         self._replays: Counter[Symptom] = Counter()
         self._workers, self._scope = workers, scope
 
     @property
     def unexplained(self) -> list[Bug]:
+        """Failures that did not come back. Until the end, a bug may yet be found that explains one."""
         return [stray for symptom, stray in self._strays.items() if not self._alike(symptom)]
 
     def recognises(self, outcome: Outcome, result: Result) -> bool:
@@ -45,9 +47,8 @@ class Triage:
             if not inquiry.is_confirmed:
                 self.suspect = result
             elif not is_known:
-                self.bugs.append(
-                    Bug(inquiry.smallest, remark="the run ended before this was fully shrunk and explained")
-                )
+                remark = "the run ended before this was fully shrunk and explained"
+                self.bugs.append(Bug(inquiry.smallest, remark=remark))
             raise
 
     def _alike(self, symptom: Symptom) -> list[Bug]:
@@ -68,7 +69,7 @@ class Triage:
             self._of_problem(inquiry, p)
         elif not _credit(erratic):
             inquiry.shrink_flaky(p)
-            self.bugs.append(Bug(inquiry.smallest, remark="fails on some runs only"))
+            self.bugs.append(Bug(inquiry.smallest, remark=_ERRATIC))
 
     def _of_problem(self, inquiry: Inquiry, p: Problem) -> None:
         alike = self._alike(inquiry.symptom)
@@ -124,4 +125,4 @@ def _join(bugs: Iterable[Bug], failures: list[Problem], tolerance: float) -> boo
 def _needs(bug: Bug) -> str:
     if len(bug.example.after) == 1 and bug.stale_keys:
         return f"fails only after a problem that differs in {', '.join(bug.stale_keys)}, in the same process"
-    return "fails only after other problems, in the same process" if bug.example.after else "fails on some runs only"
+    return "fails only after other problems, in the same process" if bug.example.after else _ERRATIC

@@ -33,7 +33,7 @@ class Trial:
     problems: Problems
     variant: str | None = None  # None for all
     allow: tuple[str, ...] = ()  # contracts, besides the user's
-    data: int = 0  # changes the seed, unless it is 0
+    seed_change: int = 0  # other data, unless it is 0
     fresh: bool = False  # whether the process must be new
     patient: bool = False  # whether the time limit is long enough to prove a hang
 
@@ -84,7 +84,7 @@ class _Worker:
     def _evaluate(self, p: Problem, trial: Trial) -> list[Result]:
         variants = self._settings.variants if trial.variant is None else (trial.variant,)
         allow, timeout = self._settings.allow + trial.allow, self._patience.limit(p, trial.patient)
-        settings = replace(self._settings, seed=self._settings.seed ^ trial.data, confirm=False)
+        settings = replace(self._settings, seed=self._settings.seed ^ trial.seed_change, confirm=False)
         self.runner.settings = replace(settings, variants=variants, allow=allow, timeout=timeout)
         results = self.runner.evaluate(self._engine, p)
         self._patience.learn(p, results)

@@ -11,6 +11,8 @@ import numpy as np
 import conformance
 
 PLAIN = {"rank": 1, "only": {"groups": 1, "dilation": 1, "pad": 0}}
+# Each crash, hang and sequence takes a new process, so the engines that have them serve very few problems.
+FEW = {**PLAIN["only"], "n": 1, "c": 1, "k": 1, "filter": 1}
 _strides_by_shape = {}
 
 
@@ -25,7 +27,7 @@ def loses_the_tail(p, x, w):
     return right(p, x * kept[:, None], w)
 
 
-@conformance.array_engine(**PLAIN)
+@conformance.array_engine(rank=1, only={**FEW, "size": [1, 9], "stride": [1, 2, 3]})
 def crashes_and_hangs(p, x, w):
     if p.stride == (2,):
         os.kill(os.getpid(), signal.SIGSEGV)
@@ -54,9 +56,7 @@ def never_returns(p, x, w):
     time.sleep(1000)
 
 
-@conformance.array_engine(
-    rank=1, only={**PLAIN["only"], "n": 1, "c": 1, "k": 1, "filter": 1, "size": 5, "stride": [3, 4]}
-)
+@conformance.array_engine(rank=1, only={**FEW, "size": 5, "stride": [3, 4]})
 def stale_cache(p, x, w):
     """Keeps the stride under a key that lacks it."""
     stride = _strides_by_shape.setdefault(p.out, p.stride)

@@ -27,7 +27,7 @@ class PretendWorkers:
         results = []
         for count, p in enumerate(trial.problems, 1):
             results.append(result := Result(id=p.id, engine="pretend", device="host", status="passed"))
-            if Random(f"{p} {trial.data}").random() < self.share_of_data and (kind := self.fault(p, self._past)):
+            if Random(f"{p} {trial.seed_change}").random() < self.share_of_data and (kind := self.fault(p, self._past)):
                 results[-1] = result.failing(Finding(kind if isinstance(kind, str) else "wrong-value", "planted"))
                 outcome = Outcome(tuple(results), trial.problems[:count], tuple(self._past[-256:]))
                 self._past = [] if kind in DAMAGING else self._past

@@ -7,7 +7,7 @@ from tests.fuzz.pretend import search
 
 def found(fault, **keywords):
     campaign, _ = search(lambda p, past: fault(p), **keywords)
-    return sorted((bug.example.id, bug.result.reason) for bug in campaign.bugs)
+    return sorted((bug.example.id, bug.result.reason) for bug in campaign.triage.bugs)
 
 
 @pytest.mark.parametrize(
@@ -46,7 +46,7 @@ def test_a_failure_that_shrinks_into_another_bug_is_not_lost():
 
 def test_a_failure_keeps_its_kind_while_it_shrinks():
     campaign, _ = search(lambda p, past: "crash" if p.n > 3 else p.n > 1 and "hang")
-    assert {(bug.example.findings[0].kind, bug.example.problem.n) for bug in campaign.bugs} == {
+    assert {(bug.example.findings[0].kind, bug.example.problem.n) for bug in campaign.triage.bugs} == {
         ("crash", 4),
         ("hang", 2),
     }
@@ -68,13 +68,13 @@ def test_a_stale_cache_is_found_with_its_sequence():
     def fault(p, past):
         return any(q != p and q.size == p.size and q.filter == p.filter and q.stride != p.stride for q in past[-1:])
 
-    (bug,) = search(fault, examples=500)[0].bugs
+    (bug,) = search(fault, examples=500)[0].triage.bugs
     assert bug.result.reason == "fails only after a problem that differs in stride, in the same process"
     assert {*bug.example.after, bug.example.id} == {f"fwd-fp32-nchw-n1c1k1-i1x1-f1x1{s}" for s in ("", "-s1x2")}
 
 
 def test_the_culprit_is_found_far_back_in_a_process():
-    (bug,) = search(lambda p, past: p.k > 200 and any(q.n > 30 for q in past[:-3] or past if q.k < 200))[0].bugs
+    (bug,) = search(lambda p, past: p.k > 200 and any(q.n > 30 for q in past[:-3] or past if q.k < 200))[0].triage.bugs
     assert bug.example.id == "fwd-fp32-nchw-n1c1k201-i1x1-f1x1"
     assert bug.example.after == ("fwd-fp32-nchw-n31c1k1-i1x1-f1x1",)
 
@@ -96,4 +96,4 @@ def test_a_race_is_one_bug():
 def test_a_failure_that_never_returns_is_reported_unless_it_was_a_short_time_out(kind, is_reported):
     kinds = iter([None, None, kind])
     campaign, _ = search(lambda p, past: next(kinds, None), examples=10)
-    assert (campaign.bugs, len(campaign.unexplained)) == ([], is_reported)
+    assert (campaign.triage.bugs, len(campaign.triage.unexplained)) == ([], is_reported)

@@ -1,5 +1,4 @@
 import json
-import os
 import re
 import shlex
 import signal
@@ -10,22 +9,39 @@ from pathlib import Path
 import psutil
 import pytest
 
+from conformance import sources
+from conformance.cli import main
+from tests.conftest import Outcome
+
 ENGINES = Path(__file__).with_name("engines.py")
 TAIL = "fwd-fp32-nchw-n1c5k1-i1-f1"
 
 
 @pytest.fixture
-def fuzz(run_module):
-    def run(engine, *words):
-        common = ["--work", 2000, "-n", 1, "--json", "results.jsonl"]
-        return run_module("conformance", "fuzz", "--engine", f"{ENGINES}:{engine}", *common, *words)
+def command(tmp_path, monkeypatch, capfd):
+    """Runs in this process, which spares a start of Python. The engines still run in children."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*words):
+        status = main([*map(str, words), "--json", "results.jsonl"])
+        return Outcome(status, "".join(capfd.readouterr()), records_in(tmp_path))
 
     return run
 
 
 @pytest.fixture
-def reproduce(run_module):
-    return lambda case: run_module(*shlex.split(case["repro"]), "--json", "results.jsonl")
+def fuzz(command):
+    return lambda engine, *words: command("fuzz", "--engine", f"{ENGINES}:{engine}", "--work", 2000, "-n", 1, *words)
+
+
+@pytest.fixture
+def reproduce(command):
+    return lambda case: command(*shlex.split(case["repro"])[1:])
+
+
+def records_in(folder):
+    results = folder / "results.jsonl"
+    return [json.loads(line) for line in results.read_text().splitlines()] if results.exists() else []
 
 
 def test_a_right_engine_passes_the_same_problems_for_any_worker_count(fuzz, tmp_path):
@@ -36,11 +52,11 @@ def test_a_right_engine_passes_the_same_problems_for_any_worker_count(fuzz, tmp_
         assert "% stride > 1" in outcome.output
         return set((tmp_path / "problems.log").rename(tmp_path / "last.log").read_text().split())
 
-    assert problems("--seed", 3) == problems("--seed", 3, "-n", 3)
+    assert problems("--seed", 3) == problems("--seed", 3, "-n", 2)
     assert not (tmp_path / ".conformance").exists()
 
 
-def test_a_failure_is_shrunk_saved_and_replayed_first(fuzz, reproduce, run_module):
+def test_a_failure_is_shrunk_saved_and_replayed_first(fuzz, reproduce):
     outcome = fuzz("loses_the_tail", "--examples", 20)
     (case,) = outcome.cases
     assert (outcome.status, case["id"], case["findings"][0]["kind"]) == (1, TAIL, "wrong-value")
@@ -48,14 +64,14 @@ def test_a_failure_is_shrunk_saved_and_replayed_first(fuzz, reproduce, run_modul
     assert "c per group > 4" in case["reason"]
     assert reproduce(case).statuses == {TAIL: "failed"}
 
-    assert TAIL in run_module("conformance", "list", ".conformance/findings/loses_the_tail.yaml").output
+    assert [p.id for p in sources.load([".conformance/findings/loses_the_tail.yaml"])] == [TAIL]
     again = fuzz("loses_the_tail", "--examples", 1, "--work", 1)
     assert again.statuses == {TAIL: "failed"}
     assert fuzz("loses_the_tail", "--examples", 1, "--work", 1, "--no-findings").status == 0
 
 
 def test_the_search_goes_on_after_a_crash_and_a_hang(fuzz):
-    outcome = fuzz("crashes_and_hangs", "--examples", 20, "--work", 8, "--timeout", 0.3, "-n", 2)
+    outcome = fuzz("crashes_and_hangs", "--examples", 20, "--timeout", 0.3, "-n", 2)
     assert {case["findings"][0]["kind"]: case["id"] for case in outcome.cases} == {
         "crash": "fwd-fp32-nchw-n1c1k1-i1-f1-s2",
         "hang": "fwd-fp32-nchw-n1c1k1-i1-f1-s3",
@@ -88,6 +104,7 @@ def test_known_failures_do_not_fail_the_run(fuzz, tmp_path):
     outcome = fuzz("loses_the_tail", "--examples", 15, "--known-failures", "known.yaml")
     assert (outcome.status, outcome.cases) == (0, [])
     assert "xfailed" in outcome.output
+    assert "matched nothing" not in outcome.output
 
 
 def test_the_time_budget_ends_a_run_that_is_stuck(fuzz):
@@ -105,8 +122,7 @@ def test_ctrl_c_leaves_no_process_and_a_readable_file(tmp_path):
         assert "1 distinct failure" in process.stdout.read()
     assert process.returncode == 128 + signal.SIGINT
     assert not any(child.is_running() for child in children)
-    records = map(json.loads, (tmp_path / "results.jsonl").read_text().splitlines())
-    assert [record["status"] for record in records if "status" in record] == ["failed"]
+    assert [record["status"] for record in records_in(tmp_path) if "status" in record] == ["failed"]
 
 
 def test_an_engine_that_is_slow_to_start_is_no_hang(fuzz):
@@ -116,15 +132,20 @@ def test_an_engine_that_is_slow_to_start_is_no_hang(fuzz):
 
 
 @pytest.mark.parametrize(("words", "status"), [([], 0), (["--require-device"], 1)])
-def test_an_absent_device_ends_the_search(run_module, words, status):
-    hidden = os.environ | {"HIP_VISIBLE_DEVICES": "", "CUDA_VISIBLE_DEVICES": ""}
-    command = ["fuzz", "--engine", "naive", "--device", "gpu", "--examples", 10**6, *words]
-    outcome = run_module("conformance", *command, env=hidden)
+def test_an_absent_device_ends_the_search(command, monkeypatch, words, status):
+    for name in ("HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"):
+        monkeypatch.setenv(name, "")
+    outcome = command("fuzz", "--engine", "naive", "--device", "gpu", "--examples", 10**6, "-n", 1, *words)
     assert outcome.status == status
     assert " skipped, naive: " in outcome.output
 
 
-@pytest.mark.parametrize("words", [["--seconds", "nan"], ["--direction", "wgrad"], ["--findings", "."]], ids=str)
+@pytest.mark.parametrize("words", [["--direction", "wgrad"], ["--findings", "."]], ids=str)
 def test_bad_input_exits_2(fuzz, tmp_path, words):
     (tmp_path / "right.yaml").write_text("problems: [{n: 1")
     assert fuzz("right", *words).status == 2
+
+
+def test_the_seconds_are_a_positive_number(fuzz):
+    with pytest.raises(SystemExit, match="2"):
+        fuzz("right", "--seconds", "nan")

@@ -18,7 +18,7 @@ DIRECTIONS = ("fwd", "dgrad", "wgrad")
 def standard_slices():
     """By direction, layout and rank, in one signature."""
     slices = defaultdict(list)
-    for p in sources.load(["standard"], select="type=bf16 signature=bf16"):
+    for p in sources.load(["standard"], select="signature=bf16"):
         slices[p.direction, str(p.layout), p.rank].append(p)
     return slices
 

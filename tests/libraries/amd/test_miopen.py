@@ -17,7 +17,6 @@ def library(request, monkeypatch):
     monkeypatch.setattr(miopen_api, "_library", lambda: stand_in.library)
     yield stand_in
     forget(adapter, miopen_api)
-    gc.collect()
 
 
 @pytest.mark.parametrize("direction", DIRECTIONS)
