@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from conformance.engines.engine import Engine
+from conformance.errors import InputError
 from conformance.problem import Problem
 from conformance.report.terminal import describe
 from conformance.runner import Result, Runner, Settings
@@ -33,6 +34,8 @@ def evaluate(engine: Engine | str, problem: Problem | str, *, variant: Any = Non
     `settings` are the fields of `Settings`, such as `device`, `arch`, `seed`, `timeout` and `allow`. Without `variant`,
     all variants run, and the result is that of the first one to fail, or else of the first one to pass.
     """
+    if not isinstance(problem, Problem | str):
+        raise InputError(f"a problem is an id or a Problem, not {problem!r}; Problem.of(...) takes a matrix's keys")
     runner = _runner()
     runner.settings = Settings.of(**settings)
     if variant is not None:

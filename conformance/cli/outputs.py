@@ -13,6 +13,7 @@ _KINDS = {
     "junit": ((".xml",), (b"<?xml",)),
     "markdown": ((".md",), (b"## Convolution",)),
     "html": ((".html", ".htm"), (b"<!doctype html",)),
+    "plot": ((".svg",), (b"<svg",)),
 }
 _READING = ("sources", "source", "files", "baseline", "known_failures", "engine")
 _BEGINNING_BYTES = 64

@@ -45,6 +45,8 @@ def _view(buffer: DeviceBuffer, tensor: Tensor) -> NDArray[Any]:
 
 
 def _store(name: str, returned: NDArray[Any], view: NDArray[Any], tensor: Tensor) -> None:
+    if returned.dtype.kind in "cSU":
+        raise KernelFault("error", f"the engine returned {returned.dtype} values, but {name} holds real numbers")
     if name == "db" and returned.shape == (tensor.elements,):
         returned = returned.reshape(tensor.shape)
     if returned.shape == tensor.shape and not tensor.has_strides:

@@ -70,9 +70,11 @@ def _decorate(
 
 
 def _settled(key: str, value: Any) -> Any:
-    if key in ("name", "version") or callable(value):
+    if callable(value):
         return value
-    words = (value,) if isinstance(value, str) else tuple(value)
+    if key in ("name", "version"):
+        return str(value)
+    words = (value,) if isinstance(value, str) or not isinstance(value, Iterable) else tuple(value)
     if key == "devices":
         for word in sorted(set(words) - set(_DEVICES)):
             raise unknown("device", word, _DEVICES)

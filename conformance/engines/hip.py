@@ -38,6 +38,8 @@ class HipEngine(Engine):
             text, path = launch.source.text, folder / launch.source.name
         elif isinstance(launch.source, bytes):
             text, path = launch.source, None
+        elif "\n" in str(launch.source):
+            raise EngineError(f"{self.name}: a string is a path; wrap source text in conformance.Source(text)")
         else:
             path = folder / launch.source
             text = _read_source(path)

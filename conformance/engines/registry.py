@@ -1,6 +1,7 @@
 """Finds engines: by registered name, by `file.py:name`, by stable id, or by direction and signature."""
 
 import importlib.util
+import os
 import sys
 import traceback
 import zlib
@@ -70,7 +71,7 @@ def engines_for(direction: str, signature: str) -> list[Engine]:
 
 def describe_exception(error: BaseException, file: Path | None = None) -> str:
     """One line, with the place: the deepest frame in `file`, or else the deepest of all."""
-    if isinstance(error, SyntaxError):
+    if isinstance(error, SyntaxError) and error.filename:
         return f"{error.filename}:{error.lineno}: SyntaxError: {error.msg}"
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith("<frozen")]
     frames = [frame for frame in frames if Path(frame.filename).absolute() == file] or frames
@@ -91,7 +92,7 @@ def _engine_in(module: ModuleType, name: str, spec: str) -> Engine:
 
 
 def _load_file(path: Path) -> ModuleType:
-    if not path.is_file():
+    if not os.path.isfile(path):  # noqa: PTH113 (which raises on a name that is too long)
         raise EngineError(f"there is no engine file {path}")
     return _run_file(path, path.stat().st_mtime_ns)
 

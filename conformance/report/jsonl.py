@@ -88,7 +88,7 @@ def _read_file(path: Path, merged: Results) -> Iterator[Result]:
             yield _case(record, place)
         elif record.get("record") == "environment":
             if record.get("format") != FORMAT:
-                raise InputError(f"{place}: the format is {record.get('format')}, and this release reads {FORMAT}")
+                raise InputError(f"{place}: the format is {record.get('format')!r}, and this release reads {FORMAT}")
             if not re.fullmatch(r"\[\d{1,5}, \d{1,5}\]", str(record.get("shard", [1, 1]))):
                 raise InputError(f"{place}: a shard is two whole numbers, not {record['shard']!r}")
             runs += 1
@@ -117,7 +117,7 @@ def _record(line: str, place: str) -> dict[str, Any] | None:
     except (ValueError, RecursionError) as error:
         if line.startswith("{") and not line.endswith("\n") and len(line) < _LONGEST_LINE:
             return None  # the run was killed as it wrote
-        raise InputError(f"{place}: not a line of JSON: {error}") from None
+        raise InputError(f"{place}: not a line of JSON, as `conformance run --json` writes: {error}") from None
     if not isinstance(record, dict):
         raise InputError(f"{place}: a record is a JSON object")
     return record

@@ -67,8 +67,10 @@ class Evaluator:
     def readiness(self, engine: Engine) -> tuple[DeviceInfo, str | None]:
         """Where the engine would run, and its library's version. Raises Skipped if it cannot run here."""
         info = self._bench(engine).device.info
-        if engine.needs_device and engine.devices is not None and info.name not in engine.devices:
-            raise Skipped(f"it runs only on {' and '.join(engine.devices)}, not on {info.name}")
+        if engine.devices is not None:  # an array engine's arrays are on the host, but its function may use a device
+            present = bench_for(self.settings.wanted_device, self.settings.arch).device.info.name
+            if present not in engine.devices:
+                raise Skipped(f"it runs only on {' and '.join(engine.devices)}, not on {present}")
         with _blaming(engine):
             return info, engine.library_version()
 
@@ -133,8 +135,15 @@ class Evaluator:
         runs = count()
 
         def run(buffers: Buffers, probe: str) -> None:
-            with clock.running(probe), _blaming(engine):
-                execution.run(buffers, self.settings.sanitize and next(runs) == 0)
+            is_first = next(runs) == 0
+            try:
+                with clock.running(probe), _blaming(engine):
+                    execution.run(buffers, self.settings.sanitize and is_first)
+            except Unsupported as refusal:
+                if is_first:
+                    raise
+                # To accept this would hide whatever the earlier runs got wrong.
+                raise KernelFault("error", f"the engine ran this problem, and then declined it: {refusal}") from None
 
         return Subject(run, execution.workspace)
 
@@ -153,9 +162,9 @@ def _blaming(engine: Engine) -> Iterator[None]:
     """An exception from the engine's code is a finding of that case. One from ours is not."""
     try:
         yield
-    except (Unsupported, Skipped, KernelFault, InputError, DeviceError):
+    except (Unsupported, Skipped, KernelFault, InputError, DeviceError, KeyboardInterrupt):
         raise
-    except (Exception, SystemExit) as error:
+    except BaseException as error:  # sys.exit and pytest.fail raise no Exception
         raise KernelFault("error", describe_exception(error, engine.file)) from error
 
 

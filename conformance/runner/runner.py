@@ -17,7 +17,7 @@ from conformance.runner.result import PENDING, Result
 from conformance.runner.settings import Settings
 from conformance.runner.workers import thread_caps
 
-_DAMAGING = {"crash", "hang", "out-of-bounds"}
+DAMAGING = frozenset({"crash", "hang", "out-of-bounds"})  # after these the child is replaced
 _REMEMBERED_CASES = 256
 # A fresh process can take seconds to start. Once failures of one kind have come out alike this often, the rest stand.
 _CONFIRMATIONS = 3
@@ -98,7 +98,7 @@ class Runner:
                 result, values = self._ask("sample_case", parcel, p, result, verify)
         except ChildLost as lost:
             result = result.failing(lost.finding)
-        if result.kinds & _DAMAGING:
+        if result.kinds & DAMAGING:
             self.restart()
         return replace(result, repro=repro_command(result, parcel.spec, self.settings)), values
 
@@ -146,7 +146,7 @@ class Runner:
         except ChildLost as lost:
             return ran[2].failing(lost.finding)
         self._history.append(ran)
-        if result.kinds & _DAMAGING:
+        if result.kinds & DAMAGING:
             self.restart()
         return result
 

@@ -1,5 +1,6 @@
 """The options that the commands, pytest and `evaluate` have in common."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -52,7 +53,7 @@ class Settings:
             raise InputError(
                 f"the timeout is more than 0 and less than {_LONGEST_TIMEOUT:,} seconds, not {self.timeout}"
             )
-        if self.save_failures and self.save_failures.is_file():
+        if self.save_failures and os.path.isfile(self.save_failures):  # noqa: PTH113 (it never raises)
             raise InputError(f"failures are saved in a folder, and {self.save_failures} is a file")
         if not 0 <= self.seed < 2**64:
             raise InputError(f"the seed is from 0 to 2^64 - 1, not {self.seed}")

@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 
 import psutil
 import pytest
@@ -100,7 +101,9 @@ def test_bad_usage_exits_2(run, words, message):
 def test_stopping_leaves_no_process_and_a_readable_file(tmp_path, stop):
     pid_file, results = tmp_path / "pid", tmp_path / "results.jsonl"
     command = [sys.executable, "-m", "conformance", "run", *THREE, "--engine", spec("hangs"), "--json", results]
-    with subprocess.Popen(command, env=os.environ | {"HANGING_PID_FILE": str(pid_file)}, stderr=subprocess.PIPE) as run:
+    environment = os.environ | {"HANGING_PID_FILE": str(pid_file)}
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a shell's background job ignores it
+    with subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, preexec_fn=heed) as run:
         while run.poll() is None and not (
             pid_file.exists() and pid_file.read_text() and small(2) in results.read_text()
         ):

@@ -1,4 +1,4 @@
-"""The child that `evaluate` shares between calls must run the very engine that it was given."""
+"""`evaluate` must judge the very engine that it was given, and all that this engine does."""
 
 import ctypes
 import os
@@ -65,3 +65,35 @@ def test_a_script_that_would_run_itself_without_end_is_told_what_to_do(run_modul
 def test_a_mistyped_setting():
     with pytest.raises(conformance.InputError, match="did you mean 'probes'"):
         conformance.evaluate(RIGHT, small(2), probe="subnormals")
+
+
+def test_an_engine_cannot_decline_once_it_has_run():
+    runs = []
+
+    @conformance.array_engine
+    def wavers(p, x, w):
+        runs.append(p)
+        if len(runs) > 1:
+            raise conformance.Unsupported("not after all")
+        return conformance.reference(p, x=x, w=w) + 1
+
+    assert conformance.evaluate(wavers, small(2)).status == "failed"
+
+
+@pytest.mark.parametrize(
+    "function", [lambda p, x, w: conformance.reference(p, x=x, w=w) + 1j, lambda p, x, w: pytest.fail("no")]
+)
+def test_a_complex_result_or_any_exception_is_an_error(function):
+    assert conformance.evaluate(conformance.array_engine(function), small(2)).kinds == {"error"}
+
+
+@pytest.mark.parametrize(("devices", "status"), [("hip", "skipped"), ("emulator", "passed")])
+def test_an_array_engine_keeps_to_its_devices(devices, status):
+    engine = conformance.array_engine(lambda p, x, w: conformance.reference(p, x=x, w=w), devices=devices)
+    assert conformance.evaluate(engine, small(2), device="emulator").status == status
+
+
+def test_source_text_given_as_a_path():
+    launch = conformance.Launch("__global__ void conv() {\n}", "conv", grid=1, block=1)
+    with pytest.raises(conformance.EngineError, match=r"conformance\.Source"):
+        conformance.evaluate(conformance.hip_engine(lambda p: launch), small(2), device="emulator")

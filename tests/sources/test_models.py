@@ -104,3 +104,4 @@ def test_a_pytorch_module_in_a_file(save):
     assert ids(f"{file}:net") == ["fwd-fp16-nchw-n1c2k4-i9-f3"]
     assert "defines no 'nett'" in refusal(f"{file}:nett")
     assert "net.py:wrong: RuntimeError" in refusal(f"{file}:wrong")
+    assert "SystemExit" in refusal(save("raise SystemExit(0)", "script.py") + ":net")

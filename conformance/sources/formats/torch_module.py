@@ -35,7 +35,7 @@ def read_module(path: Path, name: str) -> Imported:
         return _trace(module, example if isinstance(example, tuple) else (example,), {}, str(place))
     except InputError:
         raise
-    except Exception as error:  # the user's code may raise anything
+    except (Exception, SystemExit) as error:  # a script's own exit status must not become the run's
         raise place.error(f"{type(error).__name__}: {error}") from None
     finally:
         sys.path.remove(folder)
