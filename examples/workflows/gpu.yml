@@ -1,5 +1,5 @@
 # Checks a kernel on your own runner, which has a GPU and ROCm. Copy it to .github/workflows/, and set ENGINE and
-# the runner's labels. Your requirements.txt names conv-conformance, at a fixed version or commit.
+# the runner's labels. Your requirements.txt has the line `conv-conformance @ git+URL@COMMIT`.
 name: Convolutions on the GPU
 
 # Not on pull requests: one from a fork would run its code on your machine.

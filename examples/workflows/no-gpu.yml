@@ -1,5 +1,5 @@
 # Checks a HIP kernel on the emulator, on an ordinary runner. Copy it to .github/workflows/, and set ENGINE.
-# Your requirements.txt names conv-conformance, at a fixed version or commit.
+# Your requirements.txt has the line `conv-conformance @ git+URL@COMMIT`.
 name: Convolutions on the emulator
 
 on: [push, pull_request]
@@ -13,7 +13,7 @@ env:
 jobs:
   conformance:
     runs-on: ubuntu-latest
-    timeout-minutes: 30
+    timeout-minutes: 60
     strategy:
       fail-fast: false
       matrix:
@@ -27,7 +27,7 @@ jobs:
       - run: pip install -r requirements.txt
       - name: Check the kernel
         run: >
-          conformance run smoke --engine "$ENGINE" --device emulator --arch ${{ matrix.arch }}
+          conformance run standard --engine "$ENGINE" --device emulator --arch ${{ matrix.arch }}
           --require-device -n auto --json results/results.jsonl
       - name: Write the reports
         if: ${{ !cancelled() }}
