@@ -16,6 +16,7 @@ _ONE_SIDED = {"relu", "leaky_relu", "clip", "silu", "gelu", "gelu_tanh", "min", 
 EXPONENTIAL = {"sigmoid", "tanh", "silu", "gelu", "gelu_tanh"}  # a careless one overflows on large inputs
 _FAR = 30  # bits from 1: outside the range of fp16, and well inside that of fp32
 _WIDEST_INTEGER = 10  # bits; wider operands would leave room for too few terms
+_WIDEST_ALONE = 26  # bits of an integer that is a sum's only term: more than fp32 holds
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,8 @@ def recipes(problem: Problem, arithmetic: Arithmetic, extra_probes: frozenset[st
     yield from precise
     yield from _rounding(problem, pair, arithmetic)
     yield from _extreme(pair)
+    if arithmetic.partials.is_integer:
+        yield from _one_integer(pair, problem.output.type)
     if EXPONENTIAL & kinds:
         yield replace(exact, name="large", spread=256)
     for round in range(1, rounds(problem)):
@@ -159,12 +162,25 @@ def _far_end(operand: Operand) -> Fill:
     return replace(_fill(operand, float(low), 1.0, 2), signed=False)
 
 
+def _one_integer(pair: tuple[Operand, Operand], output: ElementType) -> Iterator[Recipe]:
+    """One term, an operand's whole range times +-1, where the sums of `signed` would saturate or lack the range."""
+    for side, operand in enumerate(pair):
+        if operand.name and operand.type.is_integer and (output.nbytes < 4 or operand.type.precision > _WIDEST_INTEGER):
+            fills = [_fill(each, 1.0) for each in pair]
+            fills[side] = _integers(operand, operand.signed, _WIDEST_ALONE)
+            yield Recipe("sparse", fills[0], fills[1], strata=1)
+
+
 def _full(operand: Operand, signed: bool, integer: bool) -> Fill:
     if integer or operand.type.is_integer:
-        top = 2 ** min(operand.type.precision, _WIDEST_INTEGER, int(operand.type.max).bit_length())
-        low = -top if signed else 0
-        return replace(_fill(operand, float(low), 1.0, top - low), signed=False)
+        return _integers(operand, signed, _WIDEST_INTEGER)
     return replace(uniform(operand.type), signed=signed, summed_axis=operand.summed_axis)
+
+
+def _integers(operand: Operand, signed: bool, most_bits: int) -> Fill:
+    top = 2 ** min(operand.type.precision, most_bits, int(operand.type.max).bit_length())
+    low = -top if signed else 0
+    return replace(_fill(operand, float(low), 1.0, top - low), signed=False)
 
 
 def uniform(type: ElementType) -> Fill:

@@ -168,3 +168,21 @@ def test_tiny_operands_count(signature, pruned):
 def test_two_products_that_saturate_in_16_bits_show_with_only_two_weights(signature, seed):
     saturating = kernel(add=lambda terms, dtype: np.clip(terms.sum(axis=1), -(2**15), 2**15 - 1))
     assert examine(f"fwd-{signature}-nchw-n1c2k1-i1-f1", saturating, seed=seed).findings
+
+
+@pytest.mark.parametrize(
+    ("signature", "misread"),
+    [
+        ("int32", lambda values: values.astype(np.int64).astype(np.int16)),
+        ("int32", lambda values: values.astype(np.float32)),
+        ("int8", lambda values: np.where(np.abs(values) > 100, values - np.sign(values), values)),
+        ("uint8", lambda values: np.minimum(values, 127)),
+    ],
+    ids=["int32 in 16 bits", "int32 through fp32", "large int8 off by one", "uint8 saturated to int8"],
+)
+@pytest.mark.parametrize("side", [0, 1])
+def test_every_bit_of_an_integer_operand_counts(signature, misread, side):
+    def multiply(*factors):
+        return misread(factors[side]) * factors[1 - side]
+
+    assert kinds(examine(f"fwd-{signature}-nchw-n4c64k16-i2-f1", kernel(multiply))) == ["wrong-value"]
