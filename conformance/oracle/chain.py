@@ -46,9 +46,8 @@ class Signal:
     relative: float = 0.0  # the sum's own bound
 
     def times(self, factor: float) -> "Signal":
-        return Signal(
-            factor * self.typical, factor * self.peak, factor * self.largest, factor * self.grain, self.relative
-        )
+        typical, peak, largest, grain = (factor * size for size in (self.typical, self.peak, self.largest, self.grain))
+        return Signal(typical, peak, largest, grain, self.relative)
 
 
 class Chain(NamedTuple):
@@ -126,7 +125,7 @@ def _operand(problem: Problem, recipe: Recipe, done: int, signal: Signal) -> Fil
     else:
         fill = uniform(type) if fine else Fill(0, 0.125, 0.125, 8)
         size = max(signal.typical, 0.0 if fine else 8 * signal.grain)
-        factor = abs(step.op.parameters[0]) if step.op.kind == "sum" else 1.0
+        factor = _weight(step.op)
         exponent = scaling.exponent_below(size) - scaling.exponent_below(factor or 1.0)
     if type.is_integer:
         allowed = range(-scaling.exponent_below(fill.low), min(type.precision, FP32.precision - 4))
@@ -134,6 +133,11 @@ def _operand(problem: Problem, recipe: Recipe, done: int, signal: Signal) -> Fil
         allowed = scaling.exponents(fill, type)
     sign = -1 if recipe.mirrored and type.min < 0 and step.op.kind not in _MULTIPLYING else 1
     return replace(fill, signed=type.min < 0).times(sign * 2.0 ** scaling.nearest(exponent, allowed))
+
+
+def _weight(op: PostOp | Stage) -> float:
+    """The magnitude of the factor of a `sum`, or of the slope of a `leaky_relu`."""
+    return abs(op.parameters[0]) if op.kind in ("sum", "leaky_relu") else 1.0
 
 
 def _computed_in(problem: Problem) -> ElementType:
@@ -161,7 +165,7 @@ def _advance(stage: Stage, before: Signal, operand: Fill | None, capacity: int) 
         grain = min(before.grain, scaling.quantum(low, high))
         after = replace(before, typical=typical, largest=max(before.largest, low, -high), grain=grain)
     else:
-        factor = abs(stage.parameters[0]) if stage.kind == "sum" else 1.0
+        factor = _weight(stage)
         grain = min(before.grain, grain * scaling.quantum(factor))
         after = replace(before, largest=before.largest + factor * size, grain=grain)
     return after if after.largest <= capacity * after.grain else replace(after, grain=0.0)
@@ -187,8 +191,9 @@ def _stages(problem: Problem, arithmetic: Arithmetic, signals: list[Signal]) -> 
 def _rounded(stage: Stage, problem: Problem, arithmetic: Arithmetic) -> Stage:
     own = _computed_in(problem).unit_roundoff * (2 if _computed_in(problem) == FP64 else 1)
     narrow = arithmetic.roundoff if arithmetic.roundoff > own else 0.0
-    roundoff, fast = max(own, narrow), _FAST_MATH * (own if arithmetic.is_narrow else max(own, narrow)) + 2 * narrow
-    factor = abs(stage.parameters[0]) if stage.parameters else 1.0
+    roundoff = max(own, narrow)
+    fast = _FAST_MATH * (own if arithmetic.is_narrow else roundoff) + 2 * narrow
+    factor = _weight(stage)
     if stage.kind in _ADDING:
         return replace(stage, of_input=2 * roundoff, of_operand=3 * roundoff * factor)
     if stage.kind in _MULTIPLYING:
@@ -203,7 +208,7 @@ def _rounded(stage: Stage, problem: Problem, arithmetic: Arithmetic) -> Stage:
 def _folded(stage: Stage, arithmetic: Arithmetic, signal: Signal) -> Stage:
     """The accumulator may start from the operand, which then takes part in every rounding of the sum."""
     if signal.relative:
-        factor = abs(stage.parameters[0]) if stage.parameters else 1.0
+        factor = _weight(stage)
         return replace(stage, of_operand=stage.of_operand + 2 * signal.relative * factor)
     # Among exact terms it loses bits only when the partial sum first enters a binade: a geometric series.
     return replace(stage, of_operand=2 * stage.of_operand, absolute=4 * arithmetic.roundoff * signal.peak)

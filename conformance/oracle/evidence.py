@@ -11,15 +11,13 @@ from conformance.findings import Mismatch
 from conformance.oracle import intervals
 from conformance.oracle.fills import generate
 from conformance.oracle.float64 import summed, widen
-from conformance.oracle.harness import Trial
+from conformance.oracle.harness import MOST_READ_BACK, Trial
 from conformance.oracle.intervals import Judgement, Values
 from conformance.oracle.mismatches import first_set, mismatches
 from conformance.oracle.probes import Probe
 from conformance.problem import Problem, Tensor
 
-# Past these, the host would take much longer than the run itself.
-_MOST_MULTIPLY_ADDS = 1 << 35
-_MOST_ELEMENTS = 1 << 26
+_MOST_MULTIPLY_ADDS = 1 << 35  # past this, the host would take much longer than the run itself
 
 
 @dataclass(frozen=True)
@@ -60,7 +58,7 @@ class Evidence:
 
 def within_reach(problem: Problem) -> bool:
     elements = max(sum(t.span for t in tensors.values()) for tensors in (problem.inputs, problem.outputs))
-    return problem.plain.multiply_adds <= _MOST_MULTIPLY_ADDS and elements <= _MOST_ELEMENTS
+    return problem.plain.multiply_adds <= _MOST_MULTIPLY_ADDS and elements <= MOST_READ_BACK
 
 
 def inputs_of(problem: Problem, probe: Probe) -> dict[str, Values]:
@@ -81,9 +79,9 @@ def gather(problem: Problem, trial: Trial) -> Evidence | None:
     if step := next((step for step in problem.steps if step.target == trial.output), None):
         sums, squares = widen(trial.written[str(step.source)]), None
     else:
-        sums, squares = summed(problem.plain, inputs), summed(problem.plain, inputs, 2) if bound.relative else None
+        sums = summed(problem.plain, inputs)
+        squares = summed(problem.plain, inputs, power=2) if bound.relative else None
     got, type = widen(trial.written[trial.output]), problem.outputs[trial.output].type
     old = old_output(problem, trial.output, inputs, trial.poison.get(trial.output, 0))
-    return Evidence(
-        problem, trial.probe, trial.output, inputs, old, intervals.judge(bound, type, got, sums, squares, inputs)
-    )
+    judgement = intervals.judge(bound, type, got, sums, squares, inputs)
+    return Evidence(problem, trial.probe, trial.output, inputs, old, judgement)

@@ -133,8 +133,7 @@ class Fitter:
         """The sum's bound, and whether a correct engine is certain to meet it."""
         arithmetic, problem = self._arithmetic, self._problem
         # A transform works on whole filters, the taps that a stride skips included.
-        spread = arithmetic.transform(terms)
-        absolute = spread and spread * _norm(a, b, terms * self._positions // self._reduction)
+        absolute = arithmetic.transform(terms) * _norm(a, b, terms * self._positions // self._reduction)
         relative, certain = signal.relative, True
         if not recipe.exact:
             absolute += arithmetic.underflow(terms)

@@ -16,12 +16,12 @@ from conformance.oracle.protocol import Subject
 from conformance.problem import Problem, Tensor
 
 WORKSPACE = "workspace"
+MOST_READ_BACK = 1 << 26  # elements
 # NaN poisons whatever reads it, but hides an addition to itself; so do the large values. The small one does neither.
 NAN, SMALL, LARGE, NEGATIVE = SENTINELS = (0xFF, 0x3C, 0x7B, 0xFB)
 
 _OLD_OUTPUT = "old output"
 _NARROWEST_BAND, _WIDEST_BAND = 1 << 14, 1 << 20  # a band is as large as its buffer, within these limits
-_MOST_READ_BACK = 1 << 26  # elements
 
 Poison = Mapping[str, int]  # the sentinel of each buffer; zero for those left out
 
@@ -147,7 +147,7 @@ class Harness:
         return tuple(map(float, memory.view(tensor.dtype)))
 
     def read_back(self) -> dict[str, NDArray[Any]]:
-        if sum(tensor.span for tensor in self.problem.outputs.values()) > _MOST_READ_BACK:
+        if sum(tensor.span for tensor in self.problem.outputs.values()) > MOST_READ_BACK:
             return {}
         return {
             name: tensor.grouped_view(self._memory.read(self.buffers[name].ptr, tensor.nbytes))

@@ -203,6 +203,5 @@ def judge(
     with np.errstate(all="ignore"):
         interval = unrounded(bound, sums, squares, operands)
         accepted = rounded(bound, interval, type)
-    return Judgement(
-        bound, type, got, sums, squares, operands, interval, accepted, ~accepts(bound, accepted, sums, got)
-    )
+    wrong = ~accepts(bound, accepted, sums, got)
+    return Judgement(bound, type, got, sums, squares, operands, interval, accepted, wrong)

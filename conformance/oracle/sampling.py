@@ -36,9 +36,7 @@ def take_sample(harness: Harness, terms: Terms, verify: bool) -> Sample:
     if not (evidence := gather(problem, replace(trial, written=harness.read_back()))):
         raise Skipped("too large for the CPU reference; `conformance run` judges it on the device")
     findings = list(wording.damage_findings(harness, probe, damage))
-    if count := int((wrong := evidence.judgement.wrong).sum()):
+    if count := int(evidence.judgement.wrong.sum()):
         message = f"{wording.elements(count, problem.output)} of {name}"
-        findings.append(
-            diagnose(Finding("wrong-value", message, probe.name, mismatches=evidence.first_mismatches(wrong)), evidence)
-        )
+        findings.append(diagnose(Finding("wrong-value", message, probe.name), evidence))
     return Sample(values, tuple(findings))

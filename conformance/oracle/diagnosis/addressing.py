@@ -3,47 +3,45 @@
 import itertools
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from conformance.oracle.diagnosis.hypothesis import Case, Hypothesis
+from conformance.oracle.diagnosis.hypothesis import Failure, Hypothesis
 from conformance.oracle.diagnosis.places import axis_names, pixel_axes
 from conformance.oracle.intervals import Values
-from conformance.problem import PlainConv, Shape, Tensor
+from conformance.problem import Shape, Tensor
 from conformance.problem.layout import LAYOUTS, packed_strides
-from conformance.problem.shape import spell
 
 
-def misread_inputs(case: Case) -> Iterator[Hypothesis]:
-    yield from _flips(case)
-    yield from _layouts(case)
-    yield from _interleaved_groups(case)
-    for name in case.problem.operand_names:
-        values = case.evidence.inputs[name]
+def misread_inputs(failure: Failure) -> Iterator[Hypothesis]:
+    yield from _flips(failure)
+    yield from _layouts(failure)
+    yield from _interleaved_groups(failure)
+    for name in failure.problem.operand_names:
+        values = failure.evidence.inputs[name]
         if len(values) > 1:
             first = {name: np.broadcast_to(values[:1], values.shape)}
             yield Hypothesis("wrong-group", f"every group reads the {name} of group 0", inputs=first)
-        type = case.problem.inputs[name].type
+        type = failure.problem.inputs[name].type
         if type.is_integer and type.nbytes == 1:
             other, word = (np.uint8, "unsigned") if type.min < 0 else (np.int8, "signed")
             misread = {name: values.astype(type.dtype).view(other).astype(np.float64)}
             yield Hypothesis("wrong-signedness", f"{name} is read as {word}", inputs=misread)
 
 
-def _interleaved_groups(case: Case) -> Iterator[Hypothesis]:
+def _interleaved_groups(failure: Failure) -> Iterator[Hypothesis]:
     """Filter k meets group k % groups, where it should meet k / (filters in a group)."""
-    conv, got = case.problem.plain, case.judgement.got
-    if conv.direction == "fwd" and conv.groups > 1 and conv.k > 1 and not case.judgement.bound.stages:
-        w = case.evidence.inputs[conv.w_name]
+    conv, got = failure.problem.plain, failure.judgement.got
+    if conv.direction == "fwd" and conv.groups > 1 and conv.k > 1 and not failure.judgement.bound.stages:
+        w = failure.evidence.inputs[conv.w_name]
         dealt = w.reshape(conv.k, conv.groups, *w.shape[2:]).swapaxes(0, 1)
         by_image = got.swapaxes(0, 1).reshape(conv.n, conv.k, conv.groups, *conv.out)
         words = "the filters are dealt to the groups in turn, not in runs"
         yield Hypothesis("wrong-group", words, inputs={conv.w_name: dealt}, got=np.moveaxis(by_image, 2, 0))
 
 
-def _flips(case: Case) -> Iterator[Hypothesis]:
-    conv = case.problem.plain
+def _flips(failure: Failure) -> Iterator[Hypothesis]:
+    conv = failure.problem.plain
     long_axes = [axis for axis, taps in enumerate(conv.filter) if taps > 1]
     if long_axes:
         words = "the filter is not flipped" if conv.flipped else "the filter is flipped"
@@ -51,9 +49,9 @@ def _flips(case: Case) -> Iterator[Hypothesis]:
     for axis in long_axes if len(long_axes) > 1 else ():
         words = f"the filter is reversed along {pixel_axes(len(conv.filter))[axis]}"
         if conv.direction == "wgrad":
-            yield Hypothesis("flipped-filter", words, got=np.flip(case.judgement.got, 3 + axis))
+            yield Hypothesis("flipped-filter", words, got=np.flip(failure.judgement.got, 3 + axis))
         else:
-            yield Hypothesis("flipped-filter", words, inputs={"w": np.flip(case.evidence.inputs["w"], 3 + axis)})
+            yield Hypothesis("flipped-filter", words, inputs={"w": np.flip(failure.evidence.inputs["w"], 3 + axis)})
 
 
 def _other_orders(tensor: Tensor) -> dict[str, Shape]:
@@ -105,11 +103,11 @@ def _reread(tensor: Tensor, values: Values, strides: Shape) -> Values:
     return _view(memory_of(tensor, values), tensor.grouped_shape, strides)
 
 
-def _layouts(case: Case) -> Iterator[Hypothesis]:
+def _layouts(failure: Failure) -> Iterator[Hypothesis]:
     """One operand in another order; then several tensors in the same other one."""
-    evidence, problem = case.evidence, case.problem
+    evidence, problem = failure.evidence, failure.problem
     tensors = {name: problem.inputs[name] for name in problem.operand_names} | {evidence.output: evidence.tensor}
-    values = {**evidence.inputs, evidence.output: case.judgement.got}
+    values = {**evidence.inputs, evidence.output: failure.judgement.got}
     orders = {name: _other_orders(tensor) for name, tensor in tensors.items()}
     for count in range(1, len(tensors) + 1):
         for names in itertools.combinations(tensors, count):
@@ -120,97 +118,19 @@ def _layouts(case: Case) -> Iterator[Hypothesis]:
                 yield Hypothesis("swapped-layout", explanation, inputs=reread, got=got)
 
 
-def misread_intermediate(case: Case) -> Iterator[Hypothesis]:
+def misread_intermediate(failure: Failure) -> Iterator[Hypothesis]:
     """For a later step of a linked graph."""
-    name = next(str(step.source) for step in case.problem.steps if step.target == case.evidence.output)
-    source = case.problem.outputs[name]
+    name = next(str(step.source) for step in failure.problem.steps if step.target == failure.evidence.output)
+    source = failure.problem.outputs[name]
     for words, strides in _other_orders(source).items():
-        sums = _reread(source, case.judgement.sums, strides)
+        sums = _reread(source, failure.judgement.sums, strides)
         yield Hypothesis("swapped-layout", f"{name} is read {words}", sums=sums)
 
 
-def wrong_geometry(case: Case) -> Iterator[Hypothesis]:
-    conv, problem = case.problem.plain, case.problem
-    if conv.x_name is None:
-        return
-    ones, zeros = (1,) * problem.rank, (0,) * problem.rank
-    doubts = {
-        "pad": ("wrong-padding", "padding before", 0, [zeros, problem.pad_after, *_off_by_one(conv.pad)]),
-        "stride": ("wrong-stride", "stride", 1, [ones, conv.dilation]),
-        "dilation": ("wrong-dilation", "dilation", 1, [ones, conv.stride]),
-    }
-    for field, (cause, words, least, others) in doubts.items():
-        right = getattr(conv, field)
-        for wrong in dict.fromkeys([*others, *_mixed_up(right, least)]):
-            if wrong != right:
-                changed: dict[str, Any] = {field: wrong}
-                yield Hypothesis(
-                    cause, f"the {words} acts as {spell(wrong)}, not {spell(right)}", replace(conv, **changed)
-                )
-    if conv.stride != conv.dilation:
-        exchanged = replace(conv, stride=conv.dilation, dilation=conv.stride)
-        yield Hypothesis("wrong-stride", "stride and dilation are exchanged", exchanged)
-    if conv.direction != "dgrad":
-        yield from _filled_padding(case, conv, conv.x_name)
-
-
-def _off_by_one(values: Shape) -> Iterator[Shape]:
-    for change in (1, -1):
-        yield tuple(value + change for value in values)
-        yield from (_with(values, axis, values[axis] + change) for axis in range(len(values)))
-
-
-def _mixed_up(values: Shape, least: int) -> Iterator[Shape]:
-    """In another order, with one axis's value on another, or with one left at its default."""
-    yield from itertools.permutations(values)
-    for axis, value in enumerate(values):
-        yield (value,) * len(values)
-        yield from (_with(values, axis, other) for other in (*values, least))
-
-
-def _with(values: Shape, axis: int, value: int) -> Shape:
-    return (*values[:axis], value, *values[axis + 1 :])
-
-
-def _filled_padding(case: Case, conv: PlainConv, name: str) -> Iterator[Hypothesis]:
-    """An index that is clamped, or not checked, where the padding should give zero."""
-    axes = zip(conv.out, conv.stride, conv.filter, conv.dilation, conv.pad, conv.size, strict=True)
-    reach = [np.arange(-pad, max(size, (out - 1) * s + (f - 1) * d + 1 - pad)) for out, s, f, d, pad, size in axes]
-    size = tuple(map(len, reach))
-    if size == conv.size or np.prod(size) > 16 * np.prod(conv.size) + 4096:
-        return
-    x, grid = case.evidence.inputs[name], np.ix_(*reach)
-    margins = [(-at[0], at[-1] + 1 - extent) for at, extent in zip(reach, conv.size, strict=True)]
-    clamped = np.pad(x, [(0, 0)] * 3 + margins, "edge")
-    leading = np.indices((*x.shape[:3], *[1] * len(size)), sparse=True)[:3]
-    address = sum(at * stride for at, stride in zip((*leading, *grid), conv.x.grouped_strides, strict=True))
-    unchecked = np.pad(memory_of(conv.x, x), 1).take(address + 1, mode="clip")
-    edges = {
-        f" {side} {letter}": outside
-        for letter, at, size in zip(pixel_axes(len(grid)), grid, conv.size, strict=True)
-        for side, outside in (("before", at < 0), ("after", at >= size))
-        if outside.any()
-    }
-    padded = replace(conv, size=size, pad=(0,) * len(size))
-    for where, faulty in _edge_sets(list(edges)).items():
-        checked = sum(outside for edge, outside in edges.items() if edge not in faulty)
-        for values, words in ((unchecked, "holds whatever lies next in memory"), (clamped, "repeats the edge")):
-            explanation = f"the padding of {name}{where} is not zero, but {words}"
-            yield Hypothesis("nonzero-padding", explanation, padded, {name: np.where(checked, 0.0, values)})
-
-
-def _edge_sets(edges: list[str]) -> dict[str, list[str]]:
-    """One edge, one side of all axes, both sides of one axis, or all."""
-    by_side = {f" {side} each axis": [edge for edge in edges if side in edge] for side in ("before", "after")}
-    by_axis = {f" along {edge[-1]}": [other for other in edges if other[-1] == edge[-1]] for edge in edges}
-    several = {words: some for words, some in (by_side | by_axis).items() if 1 < len(some) < len(edges)}
-    return {"": edges} | {edge: [edge] for edge in edges} | several
-
-
-def misplaced_output(case: Case) -> Iterator[Hypothesis]:
-    tensor = case.evidence.tensor
-    sums = tensor.ungroup(case.judgement.sums)
-    for axis, name in enumerate(axis_names(case.problem)):
+def misplaced_output(failure: Failure) -> Iterator[Hypothesis]:
+    tensor = failure.evidence.tensor
+    sums = tensor.ungroup(failure.judgement.sums)
+    for axis, name in enumerate(axis_names(failure.problem)):
         if sums.shape[axis] > 1:
             moved = {
                 f"the result of the next {name}": np.roll(sums, -1, axis),

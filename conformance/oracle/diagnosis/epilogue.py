@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from conformance.oracle.chain import MINIMA
-from conformance.oracle.diagnosis.hypothesis import Case, Hypothesis
+from conformance.oracle.diagnosis.hypothesis import Failure, Hypothesis
 from conformance.oracle.intervals import Bound, Stage, Values
 from conformance.problem.postops import BINARY, POST_OPS
 
@@ -14,24 +14,23 @@ _ACTIVATIONS = ("relu", "leaky_relu", "clip", "sigmoid", "tanh", "silu", "gelu",
 _SLACK = 2.0**-20  # for another function's own arithmetic in fp32
 
 
-def lost_results(case: Case) -> Iterator[Hypothesis]:
-    judged, old = case.judgement, case.evidence.old
+def lost_results(failure: Failure) -> Iterator[Hypothesis]:
+    judged, old = failure.judgement, failure.evidence.old
     yield Hypothesis("zero-output", "the output is zero", sums=np.zeros_like(judged.got), bound=Bound())
     if judged.bound.stages:
         yield Hypothesis("zero-output", "the sum is zero before the post-ops", sums=np.zeros_like(judged.got))
-    if old.any() and not case.is_mere_slack(case.tolerant):
-        words = f"the old contents of {case.evidence.output} are added to the result"
-        yield Hypothesis("old-output-added", words, sums=judged.sums + old, bound=case.tolerant)
-        yield Hypothesis(
-            "old-output-added", words, sums=judged.expected() + old, bound=replace(case.tolerant, stages=())
-        )
+    if old.any() and not failure.is_mere_slack(failure.tolerant):
+        words = f"the old contents of {failure.evidence.output} are added to the result"
+        before_post_ops = Hypothesis("old-output-added", words, sums=judged.sums + old, bound=failure.tolerant)
+        yield before_post_ops
+        yield replace(before_post_ops, sums=judged.expected() + old, bound=replace(failure.tolerant, stages=()))
 
 
-def distortions(case: Case) -> Iterator[Hypothesis]:
+def distortions(failure: Failure) -> Iterator[Hypothesis]:
     """With one fitted number each, which counts as many rivals. One near a rounding error would fit by chance."""
-    judged = case.judgement
+    judged = failure.judgement
     expected, got = judged.expected(), judged.got[judged.wrong]
-    right, bound = expected[judged.wrong], Bound(absolute=case.tolerant.absolute)
+    right, bound = expected[judged.wrong], Bound(absolute=failure.tolerant.absolute)
     for digits in (1, 2, 3, 6) if right.any() else ():
         factor = float(f"{np.dot(got, right) / np.dot(right, right):.{digits}g}")
         if factor and abs(factor - 1) > 2 * judged.type.unit_roundoff:
@@ -39,30 +38,25 @@ def distortions(case: Case) -> Iterator[Hypothesis]:
             yield Hypothesis("scaled-output", words, sums=expected * factor, bound=bound, rivals=256)
     offset = float(np.median(got - right))
     if abs(offset) > 4 * max(bound.absolute, judged.type.unit_roundoff * float(np.median(np.abs(right)))):
-        yield Hypothesis(
-            "offset-output", f"{offset:g} is added to the output", sums=expected + offset, bound=bound, rivals=256
-        )
+        words = f"{offset:g} is added to the output"
+        yield Hypothesis("offset-output", words, sums=expected + offset, bound=bound, rivals=256)
 
 
-def clamping(case: Case) -> Iterator[Hypothesis]:
+def clamping(failure: Failure) -> Iterator[Hypothesis]:
     """Only where all the wrong elements sit on the two limits, and some others lie between."""
-    judged = case.judgement
+    judged = failure.judgement
     low, high = judged.got.min(), judged.got.max()
     if np.isin(judged.got[judged.wrong], (low, high)).all() and ((low < judged.got) & (judged.got < high)).any():
-        limits = [
-            f"{word} {limit:g}" for word, limit in (("least", low), ("most", high)) if limit in judged.got[judged.wrong]
-        ]
+        limits = {f"at least {low:g}": low, f"at most {high:g}": high}
+        reached = " and ".join(words for words, limit in limits.items() if limit in judged.got[judged.wrong])
         bound = replace(judged.bound, stages=(*judged.bound.stages, Stage("clip", (low, high))))
-        yield Hypothesis(
-            "clamped-output", f"the output is clamped to at {' and at '.join(limits)}", bound=bound, rivals=16
-        )
+        yield Hypothesis("clamped-output", f"the output is clamped to {reached}", bound=bound, rivals=16)
 
 
-def wrong_post_ops(case: Case) -> Iterator[Hypothesis]:
-    bound = case.judgement.bound
+def wrong_post_ops(failure: Failure) -> Iterator[Hypothesis]:
+    bound = failure.judgement.bound
     stages = bound.stages
-
-    if not stages or case.is_mere_slack(replace(bound, stages=_loosened(stages))):
+    if not stages or failure.is_mere_slack(replace(bound, stages=_loosened(stages))):
         return
 
     def instead(cause: str, words: str, start: int, stop: int, *others: Stage) -> Hypothesis:
@@ -79,7 +73,7 @@ def wrong_post_ops(case: Case) -> Iterator[Hypothesis]:
         for words, other in _substitutes(stage):
             yield instead("wrong-post-op", words, index, index + 1, other)
         if stage.operand:
-            for words, values in _misread(case.evidence.inputs[stage.operand]):
+            for words, values in _misread(failure.evidence.inputs[stage.operand]):
                 explanation = f"the operand of {stage.kind} is {words}"
                 yield Hypothesis("wrong-post-op-operand", explanation, inputs={stage.operand: values})
 
@@ -89,8 +83,8 @@ def _loosened(stages: tuple[Stage, ...]) -> tuple[Stage, ...]:
 
 
 def _substitutes(stage: Stage) -> Iterator[tuple[str, Stage]]:
-    kinds = _ACTIVATIONS if stage.kind in _ACTIVATIONS else BINARY if stage.kind != "sum" else ("sum",)
-    for kind in kinds:
+    alike = _ACTIVATIONS if stage.kind in _ACTIVATIONS else BINARY
+    for kind in ("sum",) if stage.kind == "sum" else alike:
         other = replace(stage, kind=kind, parameters=POST_OPS[kind], turn=MINIMA.get(kind, 0.0))
         if kind != stage.kind:
             yield f"{kind} is applied in place of {stage.kind}", other

@@ -63,7 +63,10 @@ class Hypothesis:
     rivals: int = 1  # how many like it were tried, any of which could have fitted by chance
 
 
-class Case:
+_RIGHT = Hypothesis("", "the right computation")
+
+
+class Failure:
     """The evidence, with a sample of its wrong elements on which hypotheses are tried first."""
 
     def __init__(self, evidence: Evidence) -> None:
@@ -82,22 +85,20 @@ class Case:
 
     def is_mere_slack(self, bound: Bound) -> bool:
         """Whether the right computation already fits under this wider bound, so that any other would seem to."""
-        right = Hypothesis("", "", bound=bound)
+        right = replace(_RIGHT, bound=bound)
         return all(self.explains(index, self.judgement.sums[index].reshape(1), right).all() for index in self.sample)
 
     def sampled_products(self) -> Iterator[tuple[Index, Values]]:
         return ((index, products(self.problem.plain, self.evidence.inputs, index)) for index in self.sample)
 
-    def explains(self, index: Index, sums: Values, hypothesis: Hypothesis | None = None) -> NDArray[np.bool_]:
+    def explains(self, index: Index, sums: Values, hypothesis: Hypothesis = _RIGHT) -> NDArray[np.bool_]:
         """Which of these sums would give what the element holds."""
         judged, shape = self.judgement, self.judgement.got.shape
-        bound = (hypothesis and hypothesis.bound) or judged.bound
-        inputs = {**self.evidence.inputs, **(hypothesis.inputs if hypothesis else {})}
+        bound, inputs = hypothesis.bound or judged.bound, {**self.evidence.inputs, **hypothesis.inputs}
         operands = {s.operand: np.broadcast_to(inputs[s.operand], shape)[index] for s in bound.stages if s.operand}
         squares: Any = None if judged.squares is None else judged.squares[index]
-        return ~intervals.judge(bound, judged.type, judged.got[index], sums, squares, operands).wrong & np.isfinite(
-            sums
-        )
+        wrong = intervals.judge(bound, judged.type, judged.got[index], sums, squares, operands).wrong
+        return ~wrong & np.isfinite(sums)
 
     def unexplained(self, hypothesis: Hypothesis) -> NDArray[np.bool_] | None:
         """The elements that the hypothesis does not reproduce. None when a first look already rules it out."""

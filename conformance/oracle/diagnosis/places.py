@@ -64,13 +64,12 @@ def _on_axis(tensor: Tensor, axis: int, name: str, hit: Indices) -> str | None:
     first, last = int(hit[0]), int(hit[-1])
     if len(hit) == size:
         return None
+    end = "last" if last == size - 1 else "first" if first == 0 else None
     if first == last:
-        end = "last" if last == size - 1 else "first" if first == 0 else None
         return f"at {name} = {first}" + (f", the {end} {noun}" if end else "")
     if axis == tensor.group_axis and (place := _in_groups(hit, tensor.grouped_shape[0], size, name)):
         return place
     if last - first + 1 == len(hit):
-        end = "last" if last == size - 1 else "first" if first == 0 else None
         return f"at {name} = {first} to {last}" + (f", the {end} {len(hit)} {noun}s" if end else "")
     if period := _period(hit, size):
         return f"at {name} = {first % period} modulo {period}"

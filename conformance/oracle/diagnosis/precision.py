@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from conformance.integers import ceil_div, round_up
-from conformance.oracle.diagnosis.hypothesis import Case, Hypothesis
+from conformance.oracle.diagnosis.hypothesis import Failure, Hypothesis
 from conformance.oracle.intervals import Bound, Values, spacing, toward_zero
 from conformance.problem import ElementType
 from conformance.problem.types import BF16, FP16, FP32
@@ -28,9 +28,9 @@ def _cut(values: Values, bits: int, rounding: Callable[[Values], Values]) -> Val
     return np.ldexp(rounding(np.ldexp(fraction, bits)), exponent - bits)
 
 
-def narrow_operands(case: Case) -> Iterator[Hypothesis]:
-    inputs, tensors = case.evidence.inputs, case.problem.inputs
-    names = [name for name in case.problem.operand_names if not tensors[name].type.is_integer]
+def narrow_operands(failure: Failure) -> Iterator[Hypothesis]:
+    inputs, tensors = failure.evidence.inputs, failure.problem.inputs
+    names = [name for name in failure.problem.operand_names if not tensors[name].type.is_integer]
     by_one = any(np.isin(np.abs(np.frexp(inputs[name])[0]), (0, 0.5)).all() for name in names)
     what = "the operands or their products" if by_one else "the operands"
     for format, bits in _FORMATS.items():
@@ -44,14 +44,14 @@ def narrow_operands(case: Case) -> Iterator[Hypothesis]:
         yield Hypothesis("narrow-operands", "the operands are converted to fp16", inputs=narrowed)
 
 
-def flushed_subnormals(case: Case) -> Iterator[Hypothesis]:
-    if case.evidence.probe.name == "subnormals":
-        judged = case.judgement
+def flushed_subnormals(failure: Failure) -> Iterator[Hypothesis]:
+    if failure.evidence.probe.name == "subnormals":
+        judged = failure.judgement
         yield Hypothesis("flushed-subnormals", "subnormal values are flushed to zero", sums=np.zeros_like(judged.sums))
 
 
-def wrong_rounding(case: Case) -> Iterator[Hypothesis]:
-    judged, type = case.judgement, case.judgement.type
+def wrong_rounding(failure: Failure) -> Iterator[Hypothesis]:
+    judged, type = failure.judgement, failure.judgement.type
     expected, step = judged.expected(), spacing(judged.expected(), type)
 
     def stored(cause: str, words: str, values: Values) -> Hypothesis:
@@ -64,10 +64,10 @@ def wrong_rounding(case: Case) -> Iterator[Hypothesis]:
     if type.is_integer:
         wrapped = np.rint(expected).astype(np.int64).astype(type.dtype).astype(np.float64)
         yield stored("wrapped-output", f"the result wraps around in {type}, instead of saturating", wrapped)
-    if case.problem.signature.accumulator.is_integer:
+    if failure.problem.signature.accumulator.is_integer:
         for verb, sums in (("wraps around", _wrapped(judged.sums)), ("saturates", _saturated(judged.sums))):
             yield Hypothesis("narrow-accumulator", f"the sum {verb} in int16", sums=sums)
-    for narrow in _narrower(case):
+    for narrow in _narrower(failure):
         words = f"the sum is rounded to {narrow} before it is used"
         yield Hypothesis("narrow-accumulator", words, sums=narrow.round(judged.sums))
 
@@ -80,29 +80,29 @@ def _saturated(values: Values) -> Values:
     return np.clip(values, -(2**15), 2**15 - 1)
 
 
-def _narrower(case: Case) -> list[ElementType]:
-    return [type for type in (FP32, FP16, BF16) if type.precision < case.problem.signature.accumulator.precision]
+def _narrower(failure: Failure) -> list[ElementType]:
+    return [type for type in (FP32, FP16, BF16) if type.precision < failure.problem.signature.accumulator.precision]
 
 
-def narrow_accumulator(case: Case) -> Hypothesis | None:
+def narrow_accumulator(failure: Failure) -> Hypothesis | None:
     """Replays the usual orders of summation in a narrow type, on the sample alone: each order is a loop in Python."""
-    if not case.evidence.is_sum or len(case.sample) < _FEWEST_REPLAYED:
+    if not failure.evidence.is_sum or len(failure.sample) < _FEWEST_REPLAYED:
         return None
-    sampled = list(case.sampled_products())
+    sampled = list(failure.sampled_products())
     if np.count_nonzero(sampled[0][1]) > _LONGEST_REPLAY:
         return None
     orders = [[(index, np.moveaxis(terms, 0, last).ravel()) for index, terms in sampled] for last in (0, -1)]
-    for words, add in _replays(case, sampled[0][1].shape):
+    for words, add in _replays(failure, sampled[0][1].shape):
         for ordered in orders:
-            if all(case.explains(index, np.array([add(terms)], np.float64)).all() for index, terms in ordered):
+            if all(failure.explains(index, np.array([add(terms)], np.float64)).all() for index, terms in ordered):
                 return Hypothesis("narrow-accumulator", words)
     return None
 
 
-def _replays(case: Case, shape: tuple[int, ...]) -> Iterator[tuple[str, Callable[[Values], Any]]]:
-    if case.problem.signature.accumulator.is_integer:
+def _replays(failure: Failure, shape: tuple[int, ...]) -> Iterator[tuple[str, Callable[[Values], Any]]]:
+    if failure.problem.signature.accumulator.is_integer:
         yield "pairs of products saturate in int16", _saturating_pairs
-    for type in _narrower(case):
+    for type in _narrower(failure):
         yield from ((f"{words} {type}", add) for words, add in _summations(type, math.prod(shape), shape))
 
 

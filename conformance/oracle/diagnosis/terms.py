@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from conformance.integers import ceil_div
-from conformance.oracle.diagnosis.hypothesis import Case, Hypothesis
+from conformance.oracle.diagnosis.hypothesis import Failure, Hypothesis
 from conformance.oracle.diagnosis.places import pixel_axes, tap_axes
 from conformance.oracle.operands import operands
 
@@ -28,17 +28,17 @@ class _Loop:
     order: str = ""
 
 
-def miscounted(case: Case) -> Iterator[Hypothesis]:
-    sampled = list(case.sampled_products())
+def miscounted(failure: Failure) -> Iterator[Hypothesis]:
+    sampled = list(failure.sampled_products())
     shape = sampled[0][1].shape
-    for loop in _loops(case, shape):
+    for loop in _loops(failure, shape):
         length = math.prod(shape[axis] for axis in loop.axes)
         spans = _spans(length)
         rivals = spans.shape[1]
         for index, terms in sampled:
             running = np.concatenate(([0.0], np.cumsum(_by_step(terms, loop))))
             start, stop, change = spans
-            spans = spans[:, case.explains(index, running[-1] + change * (running[stop] - running[start]))]
+            spans = spans[:, failure.explains(index, running[-1] + change * (running[stop] - running[start]))]
             if not spans.size:
                 break
         for start, stop, change in spans.T[:4].tolist():
@@ -46,11 +46,11 @@ def miscounted(case: Case) -> Iterator[Hypothesis]:
             weights[start:stop] += change
             words = f"{_name(loop, start, stop, length)} {'missing from' if change < 0 else 'counted twice in'} the sum"
             cause = loop.cause if change < 0 else "doubled-terms"
-            yield Hypothesis(cause, words, inputs=_weighted(case, loop, shape, weights), rivals=rivals)
+            yield Hypothesis(cause, words, inputs=_weighted(failure, loop, shape, weights), rivals=rivals)
 
 
-def _loops(case: Case, shape: tuple[int, ...]) -> Iterator[_Loop]:
-    over_pixels, rank = case.problem.plain.direction == "wgrad", len(shape) - 1
+def _loops(failure: Failure, shape: tuple[int, ...]) -> Iterator[_Loop]:
+    over_pixels, rank = failure.problem.plain.direction == "wgrad", len(shape) - 1
     outer = _Loop((0,), "image", "missing-terms") if over_pixels else _Loop((0,), "channel", "missing-channel")
     noun, cause = ("pixel", "missing-terms") if over_pixels else ("tap", "missing-tap")
     spatial = tuple(axis for axis in range(1, len(shape)) if shape[axis] > 1)
@@ -84,19 +84,19 @@ def _by_step(terms: NDArray[Any], loop: _Loop) -> NDArray[Any]:
     return leading.reshape(math.prod(leading.shape[: len(loop.axes)]), -1).sum(1)
 
 
-def _weighted(case: Case, loop: _Loop, shape: tuple[int, ...], weights: NDArray[Any]) -> dict[str, NDArray[Any]]:
+def _weighted(failure: Failure, loop: _Loop, shape: tuple[int, ...], weights: NDArray[Any]) -> dict[str, NDArray[Any]]:
     """b, with each step of the loop times its weight."""
-    _, b = operands(case.problem.plain)
+    _, b = operands(failure.problem.plain)
     nested = weights.reshape([shape[axis] for axis in loop.axes] + [1] * (len(shape) - len(loop.axes)))
     by_term = np.moveaxis(nested, range(len(loop.axes)), loop.axes)
-    return {str(b.name): case.evidence.inputs[str(b.name)] * np.expand_dims(by_term, (0, 3 - b.summed_axis))}
+    return {str(b.name): failure.evidence.inputs[str(b.name)] * np.expand_dims(by_term, (0, 3 - b.summed_axis))}
 
 
 def _name(loop: _Loop, start: int, stop: int, length: int) -> str:
     count = stop - start
     if start == 0 or stop == length:
-        which = f"the {'last' if stop == length else 'first'} {f'{count:,} ' if count > 1 else ''}{loop.noun}"
-        which += "s" if count > 1 else ""
+        end = "last" if stop == length else "first"
+        which = f"the {end} {count:,} {loop.noun}s" if count > 1 else f"the {end} {loop.noun}"
     else:
         which = f"{loop.noun}s {start:,} to {stop - 1:,}" if count > 1 else f"{loop.noun} {start:,}"
     return f"{which} of {length:,}{loop.order} {'are' if count > 1 else 'is'}"

@@ -23,16 +23,14 @@ def examine_by_rule(harness: Harness, terms: Terms, name: str) -> Verdict:
     if not within_reach(problem):
         raise Skipped("the peers' rules are judged on the host, and this problem is too large for that")
     rule = BY_NAME[name](problem)
-    fills = {
-        role: replace(fill, key=key(terms.seed, geometry(problem), name, role)) for role, fill in rule.fills.items()
-    }
+    seed = (terms.seed, geometry(problem), name)
+    fills = {role: replace(fill, key=key(*seed, role)) for role, fill in rule.fills.items()}
     probe, poison = Probe(name, fills, {}), harness.poison(NAN) if rule.hostile else {}
     damage = harness.execute(probe, poison)
     findings: list[Finding] = []
     if rule.hostile:
-        overruns = {
-            buffer: found._replace(changed_elements=0) for buffer, found in damage.items() if found.first_stray > 0
-        }
+        strays = {buffer: found._replace(changed_elements=0) for buffer, found in damage.items()}
+        overruns = {buffer: found for buffer, found in strays.items() if found.first_stray > 0}
         findings += wording.damage_findings(harness, probe, overruns)
     inputs = inputs_of(problem, probe)
     judgement, remark = _judge(problem, rule, inputs, widen(harness.read_back()[output]))
