@@ -16,7 +16,7 @@ PRELUDE = KERNELS / "prelude"
 KERNEL_NAME = "<kernel>"  # the file that a log names for the code that a compiler appends to find the kernel
 
 _OPTION_WITH_VALUE = re.compile(
-    r"(-D|-I|-isystem|-iquote|-include|--include-path|--define-macro|--pre-include)=?\s*(.*)"
+    r"(-D|-I|-isystem|-iquote|-idirafter|-include|--include-path|--include-directory|--define-macro|--pre-include)=?\s*(.*)"
 )
 _CONFIGURES_HIP = re.compile(r"_*HIP_|NDEBUG")
 _OLDER_THAN_THE_PRELUDE = re.compile(r"--?std=(c|gnu)\+\+(03|11|14)")

@@ -70,6 +70,8 @@ def test_the_key_follows_everything_in_a_program(tmp_path):
         {"text": '#include "include/outer.h"'},
         {"text": "  #  include <outer.h>", "options": ("-I", "include")},
         {"text": '#if __has_include("outer.h")\n#endif', "options": ("-isystem", "include")},
+        {"text": "#include <outer.h>", "options": ("-idirafter", "include")},
+        {"text": "#include <outer.h>", "options": ("--include-directory=include",)},
         {"text": "", "options": ("-include", "include/outer.h")},
     ],
 )

@@ -61,7 +61,7 @@ def test_a_wrong_name_lists_the_kernels(error_for):
         ("sm_90", "typedef float f4 __attribute__((vector_size(16))); f4 v = {}; *y = v[1]", "vector types"),
         ("sm_90", 'asm volatile("s_waitcnt lgkmcnt(0)")', "inline assembly"),
         ("sm_90", 'asm("v_mov_b32 %0, 1" : "=v"(*y))', "inline assembly"),
-        ("sm_90", "*y = _Float16(*y)", "_Float16"),
+        ("sm_90", "*y = *y > 0 ? _Float16(*y) : 0", "_Float16"),
         ("sm_90", "__shared__ float s[15000]; s[threadIdx.x] = 1; __syncthreads(); *y = s[int(*y)]", "48 KiB"),
         ("gfx1100", "*y = __builtin_amdgcn_mfma_f64_4x4x4f64(1, 1, 1, 0, 0, 0)", "not for gfx1100"),
     ],

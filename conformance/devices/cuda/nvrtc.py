@@ -11,7 +11,7 @@ from conformance.devices.protocol import Program
 from conformance.devices.source import PRELUDE
 from conformance.errors import DeviceError, Skipped
 
-INSTALL = "pip install 'conv-conformance[cuda]'"
+INSTALL = "in the project's clone, run pip install '.[cuda]'"
 
 # The options of clang that change a result, in NVRTC's words. Its others tune AMD's back end, or are warnings.
 _TRANSLATED = {
@@ -22,7 +22,7 @@ _TRANSLATED = {
 _CLANG_ONLY = re.compile(r"-(O\w*|W.*|f(?!mad|tz).*|m(?!axrreg|inimal).*|g|amdgpu-.*|-offload-arch=.*)")
 _AMD_NAME = re.compile(
     r"\b(__builtin_\w+|__o[cm][km]l_\w+"
-    r"|__hip_(atomic|ds|move)_\w+|amd_mixed_dot|__AMDGCN_\w+|_Float16|__fp16|__bf16|(rocwmma|hip)/[\w/]+\.hp*)\b"
+    r"|__hip_(atomic|ds|move)_\w+|amd_mixed_dot|__AMDGCN_\w+|__fp16|(rocwmma|hip)/[\w/]+\.hp*)\b"
 )
 _AMD_INSTRUCTION = re.compile(r"[\"'\s]([vs]|ds|buffer|global|flat)_[a-z]\w+|\"[=+&]*[vsa]\"\s*\(")
 
@@ -77,6 +77,8 @@ def _amd_only(program: Program, log: str) -> str | None:
     for error in errors_in(program, log):
         if name := _AMD_NAME.search(error.message):
             return name[0]
+        if "Builtin16" in error.message or re.search(r"\b(_Float16|__bf16)\b", error.code):
+            return "an operation on _Float16 or __bf16"
         if "asm" in error.message.split() or ("asm" in error.code and _AMD_INSTRUCTION.search(error.code)):
             return "AMD's inline assembly"
         if "vector_size" in error.code or "is a vector" in error.message:

@@ -112,9 +112,8 @@ class HipDevice(Gpu):
     def _load_code_object(self, program: Program, image: bytes) -> GpuKernel:
         name = str(program.path or "the code object")
         # Only the runtime can see inside a compressed bundle.
-        note = (
-            None if image.startswith(code_object.COMPRESSED_BUNDLE) else self._find_kernel(name, image, program.kernel)
-        )
+        is_compressed = image.startswith(code_object.COMPRESSED_BUNDLE)
+        note = None if is_compressed else self._find_kernel(name, image, program.kernel)
         try:
             symbol = note.symbol if note else program.kernel
             function = self._call("hipModuleGetFunction", self._module(image), symbol.encode())

@@ -79,7 +79,16 @@ __device__ int check_bfloat16(float one) {
     return 0;
 }
 
+struct Pair {
+    float items[2];
+    __host__ __device__ const float& operator[](int index) const { return items[index]; }
+    __host__ float& operator[](int index) { return items[index]; }
+};
+
 __device__ int check_functions(float one) {
+    static_assert(!__is_same(_Float16, __half));
+    const Pair pair{{2049 * one, 257 * one}};
+    CHECK(float(_Float16(pair[0])) == 2048 && float(__bf16(pair[1])) == 256 && !__builtin_isnan(_Float16(one)));
     CHECK(std::sqrt(4 * one) == 2 && std::fma(one, 2.0f, 3.0f) == 5 && std::abs(-one) == 1);
     CHECK(std::floor(1.5 * one) == 1);
     CHECK(std::isnan(NAN * one) && std::isinf(INFINITY * one) && std::isfinite(one));
