@@ -14,6 +14,7 @@ import psutil
 from benchmarks.measure import Row
 from conformance import sources
 from conformance.devices import gpu_count
+from conformance.errors import Skipped
 
 
 class Usage(NamedTuple):
@@ -43,6 +44,11 @@ def _warm_run(device: str, engine: str, *words: str) -> Usage:
     return _run(device, engine, *words)
 
 
+def _need_a_gpu() -> None:
+    if not gpu_count("gpu"):
+        raise Skipped("no GPU was found")
+
+
 def _small_matrix(folder: str, count: int) -> str:
     """Distinct small problems that share no reference: the sizes of the vendors' unit tests."""
     shapes = [
@@ -57,8 +63,8 @@ def _small_matrix(folder: str, count: int) -> str:
 
 
 def resnet50() -> Iterator[Row]:
-    gpu_count("gpu")
-    layers = [p.id for p in sources.load(["resnet50"], batch=256) if p.id.split("-")[1:3] == ["bf16", "nhwc"]]
+    _need_a_gpu()
+    layers = [p.id for p in sources.load(["resnet50"], batch=256) if "-bf16-nhwc-" in p.id]
     seconds = _warm_run("gpu", "mma", *layers).seconds
     yield Row(f"ResNet-50 at batch 256, {len(layers)} problems, mma", f"{seconds:.1f} s", "under 20 s", seconds < 20)
 
@@ -74,7 +80,7 @@ def _small_problems(device: str, count: int, target: int) -> Iterator[Row]:
 
 
 def small_on_gpu() -> Iterator[Row]:
-    gpu_count("gpu")
+    _need_a_gpu()
     return _small_problems("gpu", 2000, 200)
 
 

@@ -61,14 +61,13 @@ def resnet() -> Iterator[Row]:
     times = {p: {name: timer(device, p) for name, timer in timers.items()} for p in problems(measure.RESNET, BATCH)}
     for p, row in times.items():
         print(f"{p.id:52}", *(f"{name} {time * 1e3:7.3f} ms " for name, time in row.items()))
-    rates = {}
     for direction in (*measure.DIRECTIONS, "all"):
         chosen = [p for p in times if direction in (p.direction, "all")]
         work = 2e-12 * sum(p.plain.multiply_adds for p in chosen)
         rates = {name: work / sum(times[p][name] for p in chosen) for name in timers}
         print(f"{direction:6}", *(f"{name} {rate:5.1f} TFLOP/s " for name, rate in rates.items()))
     for peer, target in (("one thread", 20), ("PyTorch", 4)):
-        ratio = rates["ours"] / rates[peer]
+        ratio = sum(row[peer] for row in times.values()) / sum(row["ours"] for row in times.values())
         yield Row(f"GPU reference, ResNet-50, against {peer}", f"{ratio:.1f}x", f"{target}x", ratio >= target)
 
 

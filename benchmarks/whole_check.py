@@ -45,9 +45,8 @@ def _pass_seconds(device: Device, oracle: Oracle, p: Problem) -> float:
     """Counts the passes of one check, and times them alone."""
     with patch.object(Reference, "convolve", autospec=True, side_effect=Reference.convolve) as convolve:
         oracle_seconds(device, oracle, p)
-    passes = [
-        squares for _, _, _, box, _, squares, _ in (call.args for call in convolve.mock_calls) if not any(box.start)
-    ]
+    calls = (call.args for call in convolve.mock_calls)
+    passes = [squares for *_, box, _target, squares, _finite in calls if not any(box.start)]  # one for all its slices
     return sum(passes.count(squares) * reference_seconds(device, p, squares) for squares in (False, True))
 
 
@@ -60,9 +59,8 @@ def whole_check() -> Iterator[Row]:
             whole = statistics.median(oracle_seconds(device, oracle, p) for _ in range(3))
             print(f"{p.id:52} check {whole * 1e3:7.2f} ms  passes {alone * 1e3:7.2f} ms  {whole / alone:.2f}x")
             checks, passes = checks + whole, passes + alone
-    yield Row(
-        "whole check over its reference passes", f"{checks / passes:.2f}x", "at most 1.5x", checks <= 1.5 * passes
-    )
+    ratio = checks / passes
+    yield Row("whole check over its reference passes", f"{ratio:.2f}x", "at most 1.5x", ratio <= 1.5)
 
 
 def batch() -> Iterator[Row]:
