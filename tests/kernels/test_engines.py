@@ -9,9 +9,10 @@ from conformance.problem import Problem
 from conformance.problem.types import Signature
 
 CDNA, RDNA3, RDNA4, GPU = "gfx942", "gfx1100", "gfx1201", "gpu"
+# Only mma has code that depends on the architecture or the wave's size.
 TARGETS = {
-    "naive": (CDNA, RDNA3, GPU),
-    "tiled": (CDNA, RDNA3, GPU),
+    "naive": (CDNA, GPU),
+    "tiled": (CDNA, GPU),
     "mma": (CDNA, RDNA3, RDNA4, GPU),
     "winograd": (CDNA, GPU),
 }
