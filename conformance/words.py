@@ -8,3 +8,7 @@ def counted(count: int, noun: str) -> str:
 
 def gibibytes(nbytes: int) -> str:
     return f"{nbytes / 2**30:,.2f} GiB"
+
+
+def install_hint(extra: str) -> str:
+    return f"in the project's clone, run pip install '.[{extra}]'"

@@ -16,6 +16,8 @@ _AFTER = " after "  # in an entry's name, it is followed by the ids that must ru
 
 class SavedFindings:
     def __init__(self, folder: Path, engine_name: str) -> None:
+        if folder.is_file():
+            raise InputError(f"{folder} is a file, and findings are saved in a folder")
         self.path = folder / (re.sub(r"[^\w.+-]", "_", engine_name) + ".yaml")
 
     def sequences(self) -> list[Problems]:

@@ -1,6 +1,5 @@
 """A campaign as the user sees it: a progress bar, each failure as it is found, and an account at the end."""
 
-import math
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
@@ -13,6 +12,7 @@ from conformance.fuzz.bug import Bug
 from conformance.fuzz.campaign import Budget, Campaign
 from conformance.fuzz.saved import SavedFindings
 from conformance.fuzz.workers import Outcome, Workers
+from conformance.integers import ceil_div
 from conformance.report.ledger import Ledger
 from conformance.report.terminal import describe, say, table
 from conformance.runner.command import repro_command
@@ -97,6 +97,6 @@ class Search:
 def _shares(drawn: Counter[str], examples: int) -> list[str]:
     traits = [trait for trait in (*sorted(drawn.keys() - TRAITS.keys()), *TRAITS) if drawn[trait]]
     cells = [f"{drawn[trait] / examples:6.1%} {trait}" for trait in traits]
-    rows = math.ceil(len(cells) / _COLUMNS)
+    rows = ceil_div(len(cells), _COLUMNS)
     columns = [cells[top : top + rows] for top in range(0, len(cells), rows)]
     return table(list(zip_longest(*columns, fillvalue="")))

@@ -6,6 +6,7 @@ import math
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
+from conformance.integers import ceil_div
 from conformance.problem.shape import Shape
 from conformance.problem.tensor import Tensor
 
@@ -53,7 +54,7 @@ class PlainConv:
         if self.direction == "wgrad":
             return self.n * math.prod(self.out)
         axes = zip(self.filter, self.stride, self.dilation, strict=True)
-        return self.k * math.prod(-(-taps // (stride // math.gcd(stride, step))) for taps, stride, step in axes)
+        return self.k * math.prod(ceil_div(taps, stride // math.gcd(stride, step)) for taps, stride, step in axes)
 
 
 def make_plain(p: Problem) -> PlainConv:

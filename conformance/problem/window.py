@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from conformance.errors import InvalidProblem
+from conformance.integers import ceil_div
 from conformance.problem.shape import Shape
 
 
@@ -40,7 +41,7 @@ def same_padding(
         raise InvalidProblem(f"filter, stride, dilation and output_pad must have the {len(size)} dimensions of size")
     windows = map(Window, filter, stride, dilation)
     if output_pad is None:
-        totals = [max(0, w.size_for(-(-i // w.stride)) - i) for w, i in zip(windows, size, strict=True)]
+        totals = [max(0, w.size_for(ceil_div(i, w.stride)) - i) for w, i in zip(windows, size, strict=True)]
     else:
         totals = [w.reach + extra - w.stride for w, extra in zip(windows, output_pad, strict=True)]
     return tuple(total // 2 for total in totals), tuple(total - total // 2 for total in totals)

@@ -140,7 +140,9 @@ def test_an_absent_device_ends_the_search(command, monkeypatch, words, status):
     assert " skipped, naive: " in outcome.output
 
 
-@pytest.mark.parametrize("words", [["--direction", "wgrad"], ["--findings", "."]], ids=str)
+@pytest.mark.parametrize(
+    "words", [["--direction", "wgrad"], ["--findings", "."], ["--findings", "right.yaml"]], ids=str
+)
 def test_bad_input_exits_2(fuzz, tmp_path, words):
     (tmp_path / "right.yaml").write_text("problems: [{n: 1")
     assert fuzz("right", *words).status == 2

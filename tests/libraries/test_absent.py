@@ -19,5 +19,5 @@ def test_loading_the_adapters_imports_no_library():
 def test_an_absent_library_says_what_to_install(monkeypatch, engine, calls, library):
     monkeypatch.delitem(sys.modules, f"conformance.engines.libraries.calls.{calls}", raising=False)
     monkeypatch.setitem(sys.modules, library, None)
-    with pytest.raises(Skipped, match=rf"pip install 'conv-conformance\[{library}\]'"):
+    with pytest.raises(Skipped, match=rf"pip install '\.\[{library}\]'"):
         find_engine(engine).library_version()

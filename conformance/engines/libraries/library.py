@@ -6,6 +6,7 @@ from types import ModuleType
 from typing import Any
 
 from conformance.errors import Skipped
+from conformance.words import install_hint
 
 
 @dataclass(frozen=True)
@@ -22,8 +23,7 @@ class Library:
         try:
             return importlib.import_module(self.module_name)
         except (ImportError, OSError) as error:
-            install = f"pip install 'conv-conformance[{self.extra}]'"
-            raise Skipped(f"{self.title} does not load ({error}); install it with: {install}") from error
+            raise Skipped(f"{self.title} does not load ({error}); {install_hint(self.extra)}") from error
 
     def version(self) -> str:
         return self.load().version()

@@ -11,6 +11,7 @@ from conformance.problem.keys import parse_value
 from conformance.problem.window import same_padding
 from conformance.sources.formats.statement import Imported, Statement
 from conformance.sources.source import Place
+from conformance.words import install_hint
 
 MOST_MODEL_BYTES = 2**31  # protobuf's own limit
 
@@ -28,7 +29,7 @@ def read_model(path: Path) -> Imported:
         import onnx
         import onnx.inliner
     except ImportError:
-        raise place.error("reading a model needs the onnx package: pip install 'conv-conformance[onnx]'") from None
+        raise place.error(f"reading a model needs the onnx package; {install_hint('onnx')}") from None
     if path.stat().st_size > MOST_MODEL_BYTES:
         raise place.error("larger than the limit of 2 GiB; save the weights as external data")
     try:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple, Self
 
+from conformance.integers import ceil_div
 from conformance.problem.window import Window, same_padding
 from conformance.sources.strategies.choices import Choices, table, weighted
 from conformance.sources.strategies.counts import EXTENTS, Room
@@ -99,7 +100,7 @@ def draw_size(choose: Choices, room: Room, style: Style, window: Window, times: 
     if style.tidy:
         wish += -wish % window.stride
     size = wish if wish >= least and _cost(window, wish) <= most else least
-    room.take((-(-_cost(window, size) // _least_cost(window))) ** times)
+    room.take(ceil_div(_cost(window, size), _least_cost(window)) ** times)
     return size
 
 
