@@ -8,6 +8,10 @@
 
 #define HIP_DYNAMIC_SHARED(type, name) extern __shared__ type name[];
 
+// hipRTC ignores a function that is only for the host; NVRTC would refuse it.
+#undef __host__
+#define __host__
+
 // HIP code uses it in constant expressions, which CUDA's variable does not allow.
 #define warpSize conformance_warp_size
 inline constexpr int warpSize = 32;
@@ -16,6 +20,7 @@ inline constexpr int warpSize = 32;
 #include "signature.h"
 #include "cuda/atomics.h"
 #include "cuda/builtins.h"
+#include "cuda/scalars.h"
 #include "cuda/vectors.h"
 #include "cuda/wave.h"
 

@@ -12,8 +12,8 @@
 #define __builtin_sqrtf sqrtf
 #define __builtin_rintf rintf
 #define __builtin_expf expf
-#define __builtin_isnan isnan
-#define __builtin_isinf isinf
+#define __builtin_isnan(x) ::isnan(double(x))
+#define __builtin_isinf(x) ::isinf(double(x))
 #define __builtin_inff() INFINITY
 #define __builtin_huge_valf() INFINITY
 #define __builtin_nanf(payload) NAN
@@ -25,6 +25,7 @@
 #define __builtin_popcount __popc
 #define __builtin_popcountll __popcll
 
+#define __is_same(...) conformance_std::is_same_v<__VA_ARGS__>
 #define __builtin_memcpy memcpy
 #define __builtin_memset memset
 #define __builtin_nontemporal_load(address) (*(address))
