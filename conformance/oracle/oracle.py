@@ -68,6 +68,8 @@ def _has_rounding(trial: Trial) -> bool:
 def _complete(harness: Harness, terms: Terms, ruling: Ruling) -> Finding:
     finding = wording.value_finding(harness.problem, ruling)
     if evidence := gather(harness.problem, ruling.trial):
+        if not evidence.judgement.wrong.any():
+            return wording.as_disputed(finding)
         finding = diagnose(finding, evidence)
         if terms.save_to:
             evidence.save(terms.save_to)

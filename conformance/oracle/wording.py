@@ -56,6 +56,11 @@ def as_precision(finding: Finding, contracts: tuple[str, ...]) -> Finding:
     return replace(finding, kind="precision", message=message, contract=",".join(contracts))
 
 
+def as_disputed(finding: Finding) -> Finding:
+    doubt = "the CPU's reference accepts them, so the device's was overwritten or is at fault"
+    return replace(finding, message=f"{finding.message}; {doubt}")
+
+
 def _remark(ruling: Ruling) -> str:
     screening = ruling.trial.screening
     if ruling.kind == "out-of-bounds":

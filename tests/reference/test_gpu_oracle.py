@@ -86,3 +86,14 @@ def test_engines_and_layouts_share_one_reference(device):
         with patch.object(Reference, "convolve", side_effect=AssertionError("the sum was not kept")):
             for p in (first, Problem.of(**SHAPE, layout="nhwc"), Problem.of(**SHAPE, layout="gnchw")):
                 assert not oracle.examine(p, naive(device, p), TERMS).findings
+
+
+def test_a_failure_that_the_cpu_does_not_confirm_says_so():
+    device, p = open_or_skip("emulator", "gfx1100"), PROBLEMS[0]
+
+    def zeros(self, conv, pointers, box, target, squares, finite):
+        device.fill(target, 0, 8 * p.output.elements * (1 + squares))
+
+    with oracle_on(device, GpuBackend(device)) as oracle, patch.object(Reference, "convolve", zeros):
+        (finding,) = oracle.examine(p, naive(device, p), TERMS).findings
+    assert "the CPU's reference accepts them" in finding.message
