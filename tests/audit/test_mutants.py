@@ -3,17 +3,20 @@
 import shutil
 import subprocess
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 
 from conformance.audit import mutants
 from conformance.audit.mutants import labels
-from conformance.audit.mutants.hosts import HOSTS, branch_at
+from conformance.audit.mutants.hosts import HOSTS, branch_at, mutant_engine
 from conformance.audit.mutants.operators import mutations_of
 from conformance.audit.mutants.order import long_course, short_course, varied_course
 from conformance.audit.mutants.schema import schema_of
 from conformance.audit.mutants.source import Span
+from conformance.problem import Problem
 from conformance.resources import KERNELS
+from tests.devices.launches import Recorder
 
 SPECIMENS = mutants.specimens()
 TEXTS = {file: (KERNELS / file).read_text() for file in HOSTS}
@@ -120,6 +123,17 @@ def test_an_overrun_that_changes_no_output_is_caught(hunt):
     assert "outside a local array" in outcome.witness.findings[0].message
 
 
-def test_an_equivalent_mutant_passes_the_short_course(hunt):
-    outcome = hunt(specimen_of("epilogue.h", "value <= 0 ? 0"))
-    assert (outcome.verdict, outcome.tried) == ("excused", len(short_course(HOSTS["epilogue.h"])))
+def test_an_equivalent_mutant_is_run_and_excused(hunt):
+    problems = [Problem.parse("fwd-fp32-nchw-n2c5k7-i6x5-f3x3-p1x1-post.relu")]
+    outcome = hunt(replace(specimen_of("epilogue.h", "value <= 0 ? 0"), course=lambda: problems))
+    assert (outcome.verdict, outcome.tried) == ("excused", 1)
+
+
+@pytest.mark.parametrize("file", HOSTS)
+def test_each_schema_compiles_and_takes_the_mutant_first(build, file):
+    engine = mutant_engine(file, file, 7)
+    direction = "wgrad" if file == "pointwise.hip" else "fwd"
+    p = Problem.of(direction=direction, signature=HOSTS[file].signatures[0], n=1, c=2, k=2, size=(50, 50), filter=3)
+    launch = engine.plan(p, Recorder("sm_90").info, HOSTS[file].engines[0]).steps[-1]
+    assert launch.args[0] == 7
+    assert len(build("sm_90", engine.program(launch)).kinds) == len(launch.args)
