@@ -5,9 +5,10 @@ from typing import NamedTuple, Self
 
 from conformance.fuzz.nearby import differences
 from conformance.fuzz.region import Region
-from conformance.fuzz.workers import DAMAGING, Outcome
+from conformance.fuzz.workers import Outcome
 from conformance.problem import Problem
 from conformance.runner.result import Result
+from conformance.runner.runner import DAMAGING
 
 
 class Symptom(NamedTuple):

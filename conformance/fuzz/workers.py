@@ -13,12 +13,11 @@ from conformance.engines.engine import Engine
 from conformance.fuzz.patience import Patience
 from conformance.problem import Problem
 from conformance.runner.result import Result
-from conformance.runner.runner import Runner
+from conformance.runner.runner import DAMAGING, Runner
 from conformance.runner.settings import Settings
 
 Problems = tuple[Problem, ...]
 
-DAMAGING = frozenset({"crash", "hang", "out-of-bounds"})  # the runner replaces its child after these
 _REMEMBERED = 512
 
 

@@ -8,8 +8,10 @@ from itertools import chain
 from conformance.problem import Problem
 from conformance.sources.override import Overrides, override
 from conformance.sources.selector import Selector
-from conformance.sources.source import Note, Source
+from conformance.sources.source import Note, Place, Source
 from conformance.words import counted
+
+_MOST_NAMED = 10
 
 
 @dataclass
@@ -17,13 +19,13 @@ class _Tally:
     kept: int = 0
     repeats: int = 0
     deselected: int = 0
-    lines: defaultdict[tuple[str, str], set[int]] = field(default_factory=lambda: defaultdict(set))
+    places: defaultdict[str, dict[Place, None]] = field(default_factory=lambda: defaultdict(dict))  # of each note
 
     def add(self, note: Note) -> None:
-        self.lines[note.place.origin, note.text].add(note.place.line)
+        self.places[note.text][note.place] = None
 
     def notes(self) -> list[str]:
-        notes = [f"{origin}{_spell_lines(lines - {0})}: {text}" for (origin, text), lines in self.lines.items()]
+        notes = [f"{where}: {text}" for text, places in self.places.items() for where in _spell_places(list(places))]
         if self.repeats:
             notes.append(f"merged {counted(self.repeats, 'repeat')}")
         if self.deselected:
@@ -77,6 +79,16 @@ class Listing:
                 yield from override(item, self._overrides)
             else:
                 yield item
+
+
+def _spell_places(places: list[Place]) -> list[str]:
+    """Each file has all its lines. Places with no lines, such as ids and a model's nodes, may be thousands."""
+    if len(places) > _MOST_NAMED and not any(place.line for place in places):
+        return [f"{places[0]} and {len(places) - 1:,} more"]
+    lines: defaultdict[str, set[int]] = defaultdict(set)
+    for place in places:
+        lines[place.origin].add(place.line)
+    return [origin + _spell_lines(numbers - {0}) for origin, numbers in lines.items()]
 
 
 def _spell_lines(lines: set[int]) -> str:

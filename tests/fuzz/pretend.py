@@ -4,9 +4,10 @@ from random import Random
 
 from conformance.findings import Finding
 from conformance.fuzz.campaign import Budget, Campaign
-from conformance.fuzz.workers import DAMAGING, Outcome
+from conformance.fuzz.workers import Outcome
 from conformance.problem import Scope
 from conformance.runner.result import Result
+from conformance.runner.runner import DAMAGING
 from conformance.sources.strategies import Space
 
 SCOPE = Scope.of(["fwd", "dgrad", "wgrad"], ["fp32", "fp16", "bf16"], ["nchw", "nhwc"], rank=2)

@@ -52,3 +52,10 @@ def test_overriding_the_padding_sets_both_sides():
     head = "fwd-fp32-nchw-n1c1k1-i8-f3"
     assert ids(f"{head}-p2-q0", override="pad=same,valid") == [f"{head}-p1", head]
     assert ids(f"{head}-p2-q0", override="pad=1 pad_after=3") == [f"{head}-p1-q3"]
+
+
+def test_problems_that_are_left_out_for_one_reason_are_one_note():
+    fused = [f"fwd-fp32-nchw-n{n}c1k1-i1-f1-post.relu" for n in range(1, 21)]
+    assert notes(*fused, override="direction=wgrad") == (
+        f"{fused[0]} and 19 more: left out: with direction=wgrad, post-ops follow fwd or dgrad, not wgrad"
+    )
