@@ -153,7 +153,9 @@ class Fitter:
     def _by_output(self, bound: Bound, stages: tuple[Stage, ...]) -> dict[str, Bound]:
         if self._problem.link is None:
             return {self._problem.output_name: replace(bound, stages=stages) if stages else bound}
-        later = (Bound(0.0, 0.0, (stage,), bound.truncate, bound.flush) for stage in stages)
+        # A step reads its input as fp32, which rounds an integer sum that is large enough to have a relative bound.
+        reading = bound.relative if self._arithmetic.partials.is_integer else 0.0
+        later = (Bound(reading, 0.0, (stage,), bound.truncate, bound.flush) for stage in stages)
         return dict(zip(self._problem.outputs, (bound, *later), strict=True))
 
 

@@ -117,3 +117,8 @@ def test_the_reference_includes_the_post_ops():
 def test_an_exponential_that_overflows(signature):
     faulty = kernel(step=lambda op, v, operand: (np.exp(2 * v) - 1) / (np.exp(2 * v) + 1))
     assert examine(fused(signature, "tanh"), faulty).findings[0].probe == "large"
+
+
+@pytest.mark.parametrize("signature", ["int8.int32", "int32"])
+def test_a_linked_step_may_read_a_large_integer_as_fp32(signature):
+    assert examine(f"fwd-{signature}-nchw-n1c6000k8-i2-f1-post.relu+relu-linked", kernel()).findings == ()
