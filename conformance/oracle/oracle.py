@@ -3,6 +3,7 @@
 from typing import cast
 
 from conformance.devices.protocol import Device, Memory
+from conformance.errors import Skipped, Unsupported
 from conformance.findings import Finding
 from conformance.oracle import wording
 from conformance.oracle.backend import Backend
@@ -38,8 +39,7 @@ class Oracle:
             if failure := examination.first_failure():
                 findings += wording.damage_findings(harness, failure.probe, failure.damage)
                 passed_before = any(trial.probe == failure.probe for trial in examination.trials[:-1])
-                rulings = triage(harness, failure, passed_before) if failure.wrong else []
-                findings += (_complete(harness, terms, ruling) for ruling in rulings)
+                findings += _value_findings(harness, terms, failure, passed_before) if failure.wrong else []
         names = tuple(dict.fromkeys(trial.probe.name for trial in examination.trials))
         shares = [trial.screening.share for trial in examination.trials if _has_rounding(trial)]
         return Verdict(tuple(findings), names, max(shares, default=None))
@@ -63,6 +63,13 @@ def _backend_for(memory: Memory) -> Backend:
 def _has_rounding(trial: Trial) -> bool:
     """Behind a post-op the right value need not lie in the middle of its interval, so a share means nothing."""
     return not trial.probe.exact and any(bound.relative and not bound.stages for bound in trial.probe.bounds.values())
+
+
+def _value_findings(harness: Harness, terms: Terms, failure: Trial, passed_before: bool) -> list[Finding]:
+    try:
+        return [_complete(harness, terms, ruling) for ruling in triage(harness, failure, passed_before)]
+    except (Skipped, Unsupported, MemoryError):  # the wrong values stand, though they cannot be looked into
+        return [wording.value_finding(harness.problem, Ruling("wrong-value", failure))]
 
 
 def _complete(harness: Harness, terms: Terms, ruling: Ruling) -> Finding:

@@ -161,3 +161,15 @@ def test_a_failure_is_saved(tmp_path):
     assert saved["x"].shape == (2, 3, 9)
     assert np.argwhere(saved["wrong"]).tolist() == [[0, 0, 3]]
     assert np.array_equal(saved["wrong"], (saved["got"] < saved["low"]) | (saved["got"] > saved["high"]))
+
+
+@pytest.mark.parametrize("ending", [Skipped, MemoryError])
+def test_a_failure_stands_when_memory_runs_out_after_it(ending):
+    runs = itertools.count()
+
+    def run(p, buffers):
+        if next(runs):
+            raise ending("no room")
+        kernel(losing(4))(p, buffers)
+
+    assert kinds(examine(small(), run)) == ["wrong-value"]
