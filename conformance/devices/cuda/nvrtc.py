@@ -10,8 +10,9 @@ from conformance.devices.diagnostics import compile_error, errors_in
 from conformance.devices.protocol import Program
 from conformance.devices.source import PRELUDE
 from conformance.errors import DeviceError, Skipped
+from conformance.words import install_hint
 
-INSTALL = "in the project's clone, run pip install '.[cuda]'"
+INSTALL = install_hint("cuda")
 
 # The options of clang that change a result, in NVRTC's words. Its others tune AMD's back end, or are warnings.
 _TRANSLATED = {
