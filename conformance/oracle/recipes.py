@@ -10,6 +10,7 @@ from conformance.oracle.operands import Operand, operands
 from conformance.problem import ElementType, Problem
 
 _ENOUGH_OUTPUTS = 50  # a problem with fewer repeats those probes that see a fault only by chance
+_ENOUGH_FP8_OUTPUTS = 1000  # an error in the 11th bit changes a 4-bit result about once in a hundred
 _MOST_ROUNDS = 8
 _LONG = 64  # a sum within this factor of the accumulator's capacity also gets a thinned exact probe
 _ONE_SIDED = {"relu", "leaky_relu", "clip", "silu", "gelu", "gelu_tanh", "min", "max"}
@@ -69,7 +70,9 @@ def recipes(problem: Problem, arithmetic: Arithmetic, extra_probes: frozenset[st
 
 
 def rounds(problem: Problem) -> int:
-    return min(_MOST_ROUNDS, math.ceil(_ENOUGH_OUTPUTS / problem.output.elements))
+    type = problem.output.type
+    enough = _ENOUGH_FP8_OUTPUTS if type.nbytes == 1 and not type.is_integer else _ENOUGH_OUTPUTS
+    return min(_MOST_ROUNDS, math.ceil(enough / problem.output.elements))
 
 
 def _fill(operand: Operand, low: float, step: float = 0.0, count: int = 1) -> Fill:
