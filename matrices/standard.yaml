@@ -246,6 +246,11 @@ problems:
       - {c: 65537, k: c, groups: c, filter: 3}
       - {size: [65537, 1x65537, 65537x1, 1x1x65537, 1x65537x1, 65537x1x1]}
       - {n: 257, c: 8, k: 256, size: [1, 1x1, 1x1x1], filter: 1}
+      - direction: fwd
+        filter: 1
+        post_ops: bias+relu
+        graph: [fused, linked]
+        problems: [{k: 65537}, {c: 65537, k: c, groups: c, graph: linked}, {size: [65537, 1x65537, 1x1x65537]}]
 
   # More results than a capped grid, of 4,096 blocks of 256 threads, covers in one pass.
   - {name: past-one-grid, direction: [fwd, dgrad], n: 1, c: 8, k: 8, size: [131101, 361x365, 50x51x52], filter: 1}

@@ -52,6 +52,7 @@ def _traits(p: Problem) -> Iterator[Hashable]:
         yield from ((p.direction, key, axis, _magnitude(value)) for axis, value in enumerate(reversed(values)))
     yield p.direction, p.signature, _magnitude(p.plain.reduction)
     yield p.direction, p.stride, p.dilation
+    yield from ((bool(p.post_ops), p.link is None, key, _magnitude(count)) for key, count in enumerate(counts))
     yield p.layout
     yield p.transposed, p.flipped, bool(p.x_strides), bool(p.w_strides), bool(p.y_strides), any(p.offsets)
     yield from ((p.signature, op.kind, p.link is None) for op in p.post_ops)
