@@ -7,6 +7,7 @@ from conformance.audit.hunt import FAILURES_HEARD
 from conformance.audit.score import OURS, Score
 from conformance.audit.specimen import Outcome
 from conformance.report.terminal import describe, table
+from conformance.words import counted
 
 _HEADINGS = {"faults": "named faults caught", "mutants": "mutants caught", "controls": "false alarms"}
 _RIGHT_CAUSE = f"""\
@@ -23,7 +24,7 @@ def line_for(outcome: Outcome) -> str:
     if outcome.verdict == "caught" and outcome.specimen.causes and not outcome.right_cause:
         words.append(f"(the cause is {' or '.join(sorted(outcome.specimen.causes))})")
     if outcome.verdict in ("missed", "passed"):
-        words.append(f"on {outcome.tried:,} problem{'s' * (outcome.tried != 1)}")
+        words.append(f"on {counted(outcome.tried, 'problem')}")
     if outcome.reason:
         words.append(f"({outcome.reason})")
     return " ".join(words) + (f"\n{describe(witness)}" if witness and outcome.verdict == "false-alarm" else "")
@@ -38,8 +39,8 @@ def score_lines(score: Score, rules: Sequence[str]) -> Iterator[str]:
 
 
 def _table(score: Score, part: str, heading: str, judges: Sequence[str]) -> list[str]:
-    def row(label: str, counted: Score) -> list[str]:
-        return [label, *(str(counted.failed_by(judge)) for judge in judges), str(counted.right_causes)]
+    def row(label: str, scored: Score) -> list[str]:
+        return [label, *(str(scored.failed_by(judge)) for judge in judges), str(scored.right_causes)]
 
     rows = [[heading, *judges, "right cause"], *(row(group, score.of(part, group)) for group in score.groups)]
     return table([cells if part == "faults" else cells[:-1] for cells in (*rows, row("all", score))], right=True)
