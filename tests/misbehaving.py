@@ -40,6 +40,14 @@ def crashes(p, x, w):
 
 
 @conformance.array_engine
+def damages(p, x, w):
+    """Breaks the process that judges it, as a write past a library's own allocation does."""
+    if p.c == 3:
+        sys.modules["conformance.oracle.host"].widen = None
+    return right(p, x, w)
+
+
+@conformance.array_engine
 def hangs(p, x, w):
     if p.c == 3:
         Path(os.environ.get("HANGING_PID_FILE", os.devnull)).write_text(str(os.getpid()))

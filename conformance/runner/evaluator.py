@@ -159,7 +159,7 @@ def variant_name(variant: Any) -> str | None:
 
 @contextmanager
 def _blaming(engine: Engine) -> Iterator[None]:
-    """An exception from the engine's code is a finding of that case. One from ours is not."""
+    """An exception from the engine's code is a finding of that case. One from ours ends the child."""
     try:
         yield
     except (Unsupported, Skipped, KernelFault, InputError, DeviceError, KeyboardInterrupt):

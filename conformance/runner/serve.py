@@ -5,13 +5,13 @@ import os
 import resource
 import signal
 import sys
-import traceback
 from collections.abc import Callable
 from multiprocessing.connection import Connection
 from typing import Any
 
 from conformance import devices
 from conformance.devices.protocol import DeviceInfo
+from conformance.engines.registry import describe_exception
 from conformance.errors import DeviceError, InputError, KernelFault, Skipped
 from conformance.problem import Problem
 from conformance.runner.benches import bench_for
@@ -75,5 +75,8 @@ def _answer(request: Callable[..., Any], evaluator: Evaluator, arguments: tuple[
         return request(evaluator, *arguments)
     except (InputError, DeviceError, Skipped, KernelFault) as error:
         return error
-    except Exception:
-        return RuntimeError(f"a fault in conformance itself:\n{traceback.format_exc()}")
+    except Exception as error:
+        # An engine that has corrupted the heap makes any code raise, so this ends the process and not the run.
+        print("the suite's own code broke, as it does when an engine has damaged memory", file=sys.stderr)
+        print(describe_exception(error), file=sys.stderr, flush=True)
+        os._exit(os.EX_SOFTWARE)

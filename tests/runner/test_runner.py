@@ -28,6 +28,7 @@ def evaluate(runner, name, id, **keywords):
     [
         ("wrong", "wrong-value", "1 of 32 elements"),
         ("crashes", "crash", "killed by SIGSEGV while the engine ran\nabout to go"),
+        ("damages", "crash", "has damaged memory"),
         ("raises", "error", "ZeroDivisionError"),
     ],
 )
