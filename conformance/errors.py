@@ -5,7 +5,9 @@ from collections.abc import Iterable
 
 
 class InputError(Exception):
-    """Bad input or usage. The commands print the message and exit 2."""
+    """Bad input or usage. The commands print the message and exit."""
+
+    exit_status = 2
 
 
 class InvalidProblem(InputError, ValueError):
@@ -26,6 +28,8 @@ class Skipped(Exception):
 
 class DeviceError(Exception):
     """A device that is present but broken. Never a reason to fall back to another."""
+
+    exit_status = 1
 
 
 class KernelFault(Exception):

@@ -12,9 +12,9 @@ from conformance.engines.engine import Engine
 from conformance.oracle.evidence import within_reach
 from conformance.oracle.protocol import RULES
 from conformance.problem import Problem
+from conformance.report.terminal import FAILURES_IN_FULL
 from conformance.runner import Result, Runner, Settings
 
-FAILURES_HEARD = 10  # as many as `conformance run` shows in full
 _SEEN_BY_ANY_HARNESS = {"crash", "hang", "error"}
 
 
@@ -73,7 +73,7 @@ def _by_our_oracle(runner: Runner, specimen: Specimen, course: Iterable[Problem]
 
 def _first_causes(results: Iterable[Result]) -> frozenset[str]:
     """The smallest problems have too few wrong elements to prove a cause, so later failures may speak."""
-    failures = islice((result for result in results if result.findings), FAILURES_HEARD)
+    failures = islice((result for result in results if result.findings), FAILURES_IN_FULL)
     return next(filter(None, map(causes_named, failures)), frozenset())
 
 

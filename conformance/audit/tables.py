@@ -3,15 +3,14 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from conformance.audit.hunt import FAILURES_HEARD
 from conformance.audit.score import OURS, Score
 from conformance.audit.specimen import Outcome
-from conformance.report.terminal import describe, table
+from conformance.report.terminal import FAILURES_IN_FULL, describe, table
 from conformance.words import counted
 
 _HEADINGS = {"faults": "named faults caught", "mutants": "mutants caught", "controls": "false alarms"}
 _RIGHT_CAUSE = f"""\
-right cause: among a fault's first {FAILURES_HEARD} failures, the first that says more than that the output is
+right cause: among a fault's first {FAILURES_IN_FULL} failures, the first that says more than that the output is
 wrong or zero gives a diagnosed cause, a contract or a kind of finding that is listed for that fault;
 silence counts as wrong"""
 

@@ -11,14 +11,13 @@ from tqdm import tqdm
 from conformance.cli import options
 from conformance.problem import Problem
 from conformance.report.ledger import Ledger
-from conformance.report.terminal import describe, headline, say
+from conformance.report.terminal import FAILURES_IN_FULL, describe, headline, say
 from conformance.runner import Result
 from conformance.runner.pool import evaluate_all
 from conformance.runner.shards import Shard
 from conformance.runner.survey import Survey, choose_engines
 from conformance.words import counted
 
-_FAILURES_IN_FULL = 10
 _PROBLEMS_PER_WORKER = 4  # with fewer, starting a worker costs more than it saves
 
 
@@ -73,7 +72,7 @@ def _follow(results: Iterable[Sequence[Result]], ledger: Ledger, fail_fast: bool
         for of_one_engine in progress:
             judged = ledger.add(of_one_engine)
             for result in judged:
-                if ledger.fails_run(result) and (verbose or ledger.counts["failed"] <= _FAILURES_IN_FULL):
+                if ledger.fails_run(result) and (verbose or ledger.counts["failed"] <= FAILURES_IN_FULL):
                     say(describe(result) + "\n")
                 elif verbose or result.status in ("failed", "xpassed"):
                     say(f"{headline(result)}   {result.reason or ', '.join(sorted(result.kinds))}".rstrip())

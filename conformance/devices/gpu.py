@@ -40,7 +40,12 @@ class Calls:
 
 class Gpu(ABC):
     calls: ClassVar[Calls]
-    faults: ClassVar[dict[int, str]]  # by status. A kernel's fault is reported late, by whichever call comes next.
+    # By status. A kernel's fault is reported late, by whichever call comes next.
+    faults: ClassVar[dict[int, str]] = {
+        700: "a kernel touched memory that is not mapped",
+        702: "the driver stopped a kernel that ran too long",
+        710: "an assertion failed in a kernel",
+    }
     stream = 0
     info: DeviceInfo
     _OUT_OF_MEMORY = 2

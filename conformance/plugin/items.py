@@ -30,7 +30,7 @@ def exiting_on_errors() -> Iterator[None]:
     try:
         yield
     except (InputError, DeviceError) as error:
-        pytest.exit(f"error: {error}", returncode=2 if isinstance(error, InputError) else 1)
+        pytest.exit(f"error: {error}", returncode=error.exit_status)
 
 
 @dataclass
@@ -140,7 +140,7 @@ class Case(pytest.Item):
         try:
             results = suite.runner.evaluate(self.engine, self.problem)
         except (InputError, DeviceError) as error:
-            self.enclosure["error"] = (str(error), 2 if isinstance(error, InputError) else 1)
+            self.enclosure["error"] = (str(error), error.exit_status)
             self.session.shouldstop = "the run cannot go on"
             results = []
         if not results:

@@ -15,9 +15,10 @@ from conformance.report.files import write_report
 from conformance.report.jsonl import ResultWriter
 from conformance.report.junit import write_junit
 from conformance.report.markdown import write_markdown
+from conformance.report.overview import spell_counts
 from conformance.report.terminal import place, printable
 from conformance.runner.known import KnownFailures
-from conformance.runner.result import STATUSES, Result
+from conformance.runner.result import Result
 from conformance.runner.settings import Settings
 from conformance.words import counted
 
@@ -147,9 +148,8 @@ class Ledger:
         return self.counts.total() - self.counts["unsupported"] - self.counts["skipped"]
 
     def _closing_line(self, seconds: float) -> str:
-        counts = ", ".join(f"{self.counts[status]:,} {status}" for status in STATUSES if self.counts[status])
         rule = f", judged by the rule of {self._settings.rule}" if self._settings.rule else ""
-        return f"{counts or 'no cases'} on {' and '.join(self._places) or 'no device'} in {seconds:.1f} s{rule}"
+        return f"{spell_counts(self.counts)} on {' and '.join(self._places) or 'no device'} in {seconds:.1f} s{rule}"
 
 
 def _listed(lines: list[str]) -> list[str]:

@@ -19,7 +19,10 @@ def verdict(results: Sequence[Result], gaps: Sequence[str]) -> str:
 
 
 def tally(results: Sequence[Result]) -> str:
-    counts = Counter(result.status for result in results)
+    return spell_counts(Counter(result.status for result in results))
+
+
+def spell_counts(counts: Counter[str]) -> str:
     return ", ".join(f"{counts[status]:,} {status}" for status in STATUSES if counts[status]) or "no cases"
 
 

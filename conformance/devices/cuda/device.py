@@ -55,10 +55,7 @@ class CudaDevice(Gpu):
         wait="cuCtxSynchronize",
         launch="cuLaunchKernel",
     )
-    faults = {  # noqa: RUF012
-        700: "a kernel touched memory that is not mapped",
-        702: "the driver stopped a kernel that ran too long",
-        710: "an assertion failed in a kernel",
+    faults = Gpu.faults | {
         714: "a kernel overflowed its stack",
         715: "a kernel ran an illegal instruction",
         716: "a kernel made a misaligned access",

@@ -38,10 +38,7 @@ class HipDevice(Gpu):
         wait="hipDeviceSynchronize",
         launch="hipModuleLaunchKernel",
     )
-    faults = {  # noqa: RUF012
-        700: "a kernel touched memory that is not mapped",
-        702: "the driver stopped a kernel that ran too long",
-        710: "an assertion failed in a kernel",
+    faults = Gpu.faults | {
         719: "a kernel trapped or faulted",
     }
 
