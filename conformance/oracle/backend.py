@@ -1,6 +1,6 @@
 """The operations that exist twice, in NumPy and in HIP: to fill buffers, to check them, and to screen an output."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
@@ -61,8 +61,28 @@ class Screening:
     mismatches: tuple[Mismatch, ...] = ()
 
 
+class Streak(Protocol):
+    """Runs that are checked and screened as they come, and whose verdicts are fetched together."""
+
+    most_runs: int
+
+    def add(self, placed: Sequence[Placed], screens: Iterable[Screen]) -> None:
+        """Takes the run that has just ended. Its buffers may then be filled again."""
+
+    def settle(self) -> tuple[list[float], bool]:
+        """The share of each run before the first that failed, and whether one did. The streak is then empty.
+
+        After a failure, the arena is as that run left it.
+        """
+
+
+class Arena(NamedTuple):
+    ptr: int
+    streak: Streak | None = None  # where it pays not to wait for each verdict
+
+
 class Backend(Protocol):
-    def arena(self, problem: Problem, nbytes: int) -> AbstractContextManager[int]:
+    def arena(self, problem: Problem, nbytes: int) -> AbstractContextManager[Arena]:
         """Lends memory for a problem's buffers. Raises Skipped, with the sizes, when they and the reference do not fit.
 
         It lies at the end of an allocation, so that a long overrun soon faults.

@@ -3,7 +3,8 @@
 import itertools
 from dataclasses import replace
 
-from conformance.oracle.harness import SENTINELS, Harness, Poison, Trial
+from conformance.oracle.guarded import SENTINELS, Poison
+from conformance.oracle.harness import Harness, Trial
 from conformance.oracle.operands import positions
 from conformance.oracle.probes import Probes
 from conformance.oracle.protocol import Terms
@@ -16,9 +17,11 @@ class Examination:
         self.trials: list[Trial] = []  # those that count, of which only the last can have failed
 
     def first_failure(self) -> Trial | None:
-        runs = ((recipe, probe) for recipe, probe in self._probes for _ in range(recipe.runs))
-        for sentinel, (recipe, probe) in zip(itertools.cycle(SENTINELS), runs):
-            trial: Trial | None = self._harness.run(probe, self._harness.poison(sentinel))
+        planned = [(recipe, probe) for recipe, probe in self._probes for _ in range(recipe.runs)]
+        poisons = itertools.cycle(map(self._harness.poison, SENTINELS))
+        runs = [(probe, next(poisons)) for _, probe in planned]
+        trial: Trial | None
+        for (recipe, probe), trial in zip(planned, self._harness.run_each(runs), strict=True):
             if trial and trial.wrong and not trial.damage and not probe.certain:
                 trial = self._close_in(recipe, trial.poison)
             if trial:

@@ -1,29 +1,24 @@
-"""The guarded buffers of one problem, and one run of an engine on them."""
+"""Runs an engine on the guarded buffers of one problem, and says what each run did."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 from numpy.typing import NDArray
 
 from conformance.devices.buffer import DeviceBuffer
-from conformance.devices.protocol import ALIGNMENT, Memory
-from conformance.integers import round_up
-from conformance.oracle.backend import Backend, Damage, Placed, Screen, Screening, Sum
+from conformance.devices.protocol import Memory
+from conformance.oracle.backend import Backend, Damage, Screen, Screening, Streak, Sum
+from conformance.oracle.guarded import Guarded, Poison, lay_out
 from conformance.oracle.probes import Probe, geometry
 from conformance.oracle.protocol import Subject
-from conformance.problem import Problem, Tensor
+from conformance.problem import Problem
 
-WORKSPACE = "workspace"
 MOST_READ_BACK = 1 << 26  # elements
-# NaN poisons whatever reads it, but hides an addition to itself; so do the large values. The small one does neither.
-NAN, SMALL, LARGE, NEGATIVE = SENTINELS = (0xFF, 0x3C, 0x7B, 0xFB)
+_LONG_REFERENCE = 1 << 26  # multiply-adds
 
-_OLD_OUTPUT = "old output"
-_NARROWEST_BAND, _WIDEST_BAND = 1 << 14, 1 << 20  # a band is as large as its buffer, within these limits
-
-Poison = Mapping[str, int]  # the sentinel of each buffer; zero for those left out
+Run = tuple[Probe, Poison]
 
 
 @dataclass(frozen=True)
@@ -52,94 +47,95 @@ class Trial:
         return outcome(self) == outcome(other)
 
 
-class _Span(NamedTuple):
-    """A buffer and its bands, in bytes from the start of the arena."""
-
-    tensor: Tensor | None
-    start: int
-    first: int
-    nbytes: int
-    stop: int
-
-
 @contextmanager
 def open_harness(memory: Memory, backend: Backend, problem: Problem, subject: Subject) -> Iterator["Harness"]:
-    spans = _lay_out(problem, subject.workspace)
-    with backend.arena(problem, max(span.stop for span in spans.values())) as base:
-        places = {
-            name: Placed(DeviceBuffer(base + first, nbytes, tensor, memory.info), base + start, base + stop, 0, None)
-            for name, (tensor, start, first, nbytes, stop) in spans.items()
-        }
-        yield Harness(memory, backend, problem, subject, places)
-
-
-def _lay_out(problem: Problem, workspace: int) -> dict[str, _Span]:
-    tensors: dict[str, Tensor | None] = {**problem.inputs, **problem.outputs, WORKSPACE: None}
-    if problem.output_name in problem.inputs:
-        tensors[_OLD_OUTPUT] = problem.output
-    spans, start = {}, 0
-    for name, tensor in tensors.items():
-        nbytes = tensor.nbytes if tensor else workspace
-        band = round_up(min(max(nbytes, _NARROWEST_BAND), _WIDEST_BAND), ALIGNMENT)
-        first = start + band + (tensor.offset * tensor.type.nbytes if tensor else 0)
-        spans[name] = _Span(tensor, start, first, nbytes, round_up(first + nbytes + band, ALIGNMENT))
-        start = spans[name].stop
-    return spans
+    spans = lay_out(problem, subject.workspace)
+    with backend.arena(problem, max(span.stop for span in spans.values())) as (arena, streak):
+        yield Harness(memory, backend, streak, problem, subject, Guarded(memory, backend, problem, spans, arena))
 
 
 class Harness:
     def __init__(
-        self, memory: Memory, backend: Backend, problem: Problem, subject: Subject, places: Mapping[str, Placed]
+        self,
+        memory: Memory,
+        backend: Backend,
+        streak: Streak | None,
+        problem: Problem,
+        subject: Subject,
+        guarded: Guarded,
     ) -> None:
-        self.problem = problem
-        self.names = tuple(name for name in places if name != _OLD_OUTPUT)
-        self._memory, self._backend, self._subject, self._places = memory, backend, subject, places
+        self.problem, self.buffers, self.poison = problem, guarded.buffers, guarded.poison
+        self._memory, self._backend, self._streak = memory, backend, streak
+        self._subject, self._guarded = subject, guarded
         self._geometry = geometry(problem)
-        self.buffers = {name: places[name].buffer for name in self.names}
-        old = {problem.output_name: places[_OLD_OUTPUT].buffer} if _OLD_OUTPUT in places else {}
-        self._as_filled = self.buffers | old
-
-    def poison(self, sentinel: int) -> Poison:
-        return {name: _byte(sentinel, self.buffers[name].tensor) for name in self.names}
+        self._is_long = problem.plain.multiply_adds > _LONG_REFERENCE
 
     def run(self, probe: Probe, poison: Poison) -> Trial:
-        damage = self.execute(probe, poison)
-        if any(found.changed_elements for found in damage.values()):  # the reference would read the changed input
-            return Trial(probe, poison, damage, self.problem.output_name, Screening())
-        output, screening = self._screen(probe, poison)
-        return Trial(probe, poison, damage, output, screening, self.read_back() if screening.wrong else {})
+        self._run_engine(probe, poison)
+        return self._judge(probe, poison)
+
+    def run_each(self, runs: Sequence[Run]) -> Iterator[Trial]:
+        """As `run` on each in turn, but the engine may be some runs ahead of the trials."""
+        if not (streak := self._streak):
+            yield from (self.run(*run) for run in runs)
+            return
+        done = 0
+        while done < len(runs):
+            # The first goes alone: most faults show at once, and should get no chance to do more harm.
+            trials = self._run_ahead(streak, runs[done : done + streak.most_runs] if done else runs[:1])
+            done += len(trials)
+            yield from trials
 
     def execute(self, probe: Probe, poison: Poison) -> dict[str, Damage]:
         """Fills the buffers and runs the engine, but does not judge the outputs."""
-        placed = [self._load(name, probe, poison.get(name, 0)) for name in self._places]
+        self._run_engine(probe, poison)
+        return self._damage(probe, poison)
+
+    def _run_ahead(self, streak: Streak, runs: Sequence[Run]) -> list[Trial]:
+        """The trials up to the first that fails."""
+        try:
+            for probe, poison in runs:
+                self._run_engine(probe, poison)
+                streak.add(self._guarded.expected(probe.fills, poison), self._screens(probe, poison).values())
+        except Exception:
+            shares, failed = streak.settle()
+            if not failed:  # a failure that came first is the verdict
+                raise
+        else:
+            shares, failed = streak.settle()
+        output = self.problem.output_name
+        passes = [Trial(*run, {}, output, Screening(share=share)) for run, share in zip(runs, shares, strict=False)]
+        return [*passes, self._judge(*runs[len(passes)])] if failed else passes
+
+    def _run_engine(self, probe: Probe, poison: Poison) -> None:
+        self._guarded.load(probe.fills, poison)
+        if self._is_long:
+            self._memory.wait()  # or our own work would count against the engine's time limit
         self._subject.run(self.buffers, probe.name)
-        checked = zip(self.names, self._backend.check(placed), strict=False)
+
+    def _judge(self, probe: Probe, poison: Poison) -> Trial:
+        damage, share = self._damage(probe, poison), 0.0
+        if not any(found.changed_elements for found in damage.values()):  # the reference would read the changed input
+            for name, screen in self._screens(probe, poison).items():
+                if (screening := self._backend.screen(screen)).wrong:
+                    return Trial(probe, poison, damage, name, screening, self.read_back())
+                share = max(share, screening.share)
+        return Trial(probe, poison, damage, self.problem.output_name, Screening(share=share))
+
+    def _damage(self, probe: Probe, poison: Poison) -> dict[str, Damage]:
+        checked = zip(self.buffers, self._backend.check(self._guarded.expected(probe.fills, poison)), strict=True)
         return {name: found for name, found in checked if found.stray_bytes or found.changed_elements}
 
-    def _load(self, name: str, probe: Probe, sentinel: int) -> Placed:
-        buffer, start, stop, *_ = self._places[name]
-        fill = probe.fills.get(self.problem.output_name if name == _OLD_OUTPUT else name)
-        if fill and buffer.tensor and buffer.nbytes > _WIDEST_BAND and buffer.tensor.span == buffer.tensor.elements:
-            self._memory.fill(start, sentinel, buffer.ptr - start)
-            self._memory.fill(buffer.ptr + buffer.nbytes, sentinel, stop - buffer.ptr - buffer.nbytes)
-        else:
-            self._memory.fill(start, sentinel, stop - start)
-        if fill:
-            self._backend.fill(buffer, fill)
-        return Placed(buffer, start, stop, sentinel, None if name in self.problem.outputs else fill)
-
-    def _screen(self, probe: Probe, poison: Poison) -> tuple[str, Screening]:
+    def _screens(self, probe: Probe, poison: Poison) -> dict[str, Screen]:
         """Each later step of a linked graph is judged on what the step before it really wrote."""
         fills = {name: probe.fills[name] for name in self.problem.operand_names}
         source: Sum | DeviceBuffer = Sum(self.problem.plain, fills, (self._geometry, *fills.values()))
-        share = 0.0
+        screens = {}
         for name in self.problem.outputs:
-            screen = Screen(self.buffers[name], source, probe.bounds[name], self._as_filled, poison.get(name, 0))
-            screening = self._backend.screen(screen)
-            if screening.wrong:
-                return name, screening
-            source, share = self.buffers[name], max(share, screening.share)
-        return self.problem.output_name, Screening(share=share)
+            output = self.buffers[name]
+            screens[name] = Screen(output, source, probe.bounds[name], self._guarded.as_filled, poison.get(name, 0))
+            source = output
+        return screens
 
     def first_values(self, count: int) -> tuple[float, ...]:
         tensor, buffer = self.problem.output, self.buffers[self.problem.output_name]
@@ -153,12 +149,3 @@ class Harness:
             name: tensor.grouped_view(self._memory.read(self.buffers[name].ptr, tensor.nbytes))
             for name, tensor in self.problem.outputs.items()
         }
-
-
-def _byte(sentinel: int, tensor: Tensor | None) -> int:
-    """FNUZ types spell NaN differently, and an integer of all ones is -1, a likely result."""
-    if sentinel != NAN or tensor is None:
-        return sentinel
-    if tensor.type.is_integer:
-        return 0xA5
-    return 0x80 if tensor.type.name.endswith("fnuz") else NAN

@@ -13,7 +13,7 @@ from conformance.devices.buffer import DeviceBuffer, host_bytes
 from conformance.devices.protocol import Memory
 from conformance.errors import Skipped
 from conformance.oracle import intervals
-from conformance.oracle.backend import Damage, Placed, Screen, Screening, Sum
+from conformance.oracle.backend import Arena, Damage, Placed, Screen, Screening, Sum
 from conformance.oracle.block import Block
 from conformance.oracle.fills import Fill, generate
 from conformance.oracle.float64 import summed, widen
@@ -52,14 +52,14 @@ class HostBackend:
         self._sums_bytes = 0
 
     @contextmanager
-    def arena(self, problem: Problem, nbytes: int) -> Iterator[int]:
+    def arena(self, problem: Problem, nbytes: int) -> Iterator[Arena]:
         scratch = 8 * 3 * sum(tensor.elements for tensor in (*problem.inputs.values(), problem.output))
         if nbytes + scratch > _KEPT_BYTES and nbytes + scratch > (free := self._memory.free_bytes()):
             parts = f"{gibibytes(nbytes)} of buffers, {gibibytes(scratch)} for the reference"
             raise Skipped(f"needs {gibibytes(nbytes + scratch)} of memory ({parts}), and {gibibytes(free)} are free")
         self._arena.at_least(nbytes)
         try:
-            yield self._arena.ptr + self._arena.nbytes - nbytes
+            yield Arena(self._arena.ptr + self._arena.nbytes - nbytes)
         finally:
             self._contents.clear()
             if self._arena.nbytes > _KEPT_BYTES:

@@ -10,7 +10,8 @@ from conformance.oracle import wording
 from conformance.oracle.backend import Screening
 from conformance.oracle.diagnosis import diagnose
 from conformance.oracle.evidence import gather
-from conformance.oracle.harness import NAN, Harness, Trial
+from conformance.oracle.guarded import NAN
+from conformance.oracle.harness import Harness, Trial
 from conformance.oracle.probes import Probes
 from conformance.oracle.protocol import Terms
 

@@ -4,7 +4,8 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from conformance.oracle.harness import NAN, SMALL, WORKSPACE, Harness, Trial
+from conformance.oracle.guarded import NAN, SMALL, WORKSPACE
+from conformance.oracle.harness import Harness, Trial
 
 
 class Ruling(NamedTuple):
@@ -33,7 +34,7 @@ def _memory_rulings(harness: Harness, trial: Trial, clean: Trial) -> Iterator[Ru
         yield Ruling("unwritten", unwritten)
         return
     poisoned = (
-        name for name in harness.names if not harness.run(trial.probe, {name: trial.poison[name]}).agrees_with(clean)
+        name for name in harness.buffers if not harness.run(trial.probe, {name: trial.poison[name]}).agrees_with(clean)
     )
     culprit = next(poisoned, None)
     if culprit is None or not harness.run(trial.probe, {}).agrees_with(clean):

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from conformance.findings import Finding
 from conformance.oracle.backend import Damage
-from conformance.oracle.harness import WORKSPACE, Harness, Trial
+from conformance.oracle.guarded import WORKSPACE
+from conformance.oracle.harness import Harness, Trial
 from conformance.oracle.mismatches import logical_index
 from conformance.oracle.probes import Probe
 from conformance.oracle.triage import Ruling

@@ -1,5 +1,6 @@
 """The whole oracle on either backend: the same engine gets the same data, and the same verdict."""
 
+import itertools
 from contextlib import closing
 from unittest.mock import patch
 
@@ -7,6 +8,7 @@ import numpy as np
 import pytest
 
 from conformance.engines.registry import find_engine
+from conformance.errors import Skipped
 from conformance.oracle import Oracle
 from conformance.oracle import oracle as module
 from conformance.oracle.gpu import GpuBackend
@@ -77,6 +79,51 @@ def test_both_backends_give_the_same_data_and_verdicts(fault, slice_elements):
         assert bool(ours.findings) == (fault != "none"), p.id
         assert (repr(ours.findings), ours.probes) == (repr(theirs.findings), theirs.probes)
         assert (ours.bound_share or 0) == pytest.approx(theirs.bound_share or 0, rel=1e-4)
+
+
+def misbehaving(device, p, **acts):
+    """Correct, but for what `acts` holds: `at3` follows run 3, and no other."""
+    runs = itertools.count()
+
+    def after(buffers):
+        acts.get(f"at{next(runs)}", FAULTS["none"])(device, buffers[p.output_name], buffers[p.operand_names[0]])
+
+    return naive(device, p, after)
+
+
+@pytest.mark.parametrize("fault", ["wrong", "stray", "modified"])
+@pytest.mark.parametrize("run", [1, 4])
+def test_a_fault_in_one_run_of_a_streak_keeps_its_evidence(device, fault, run):
+    p, findings = PROBLEMS[0], []
+    for stash_bytes in (1 << 24, 0):
+        backend = GpuBackend(device)
+        backend.stash_bytes = stash_bytes
+        later = FAULTS["stray" if stash_bytes else "none"]
+        subject = misbehaving(device, p, **{f"at{run}": FAULTS[fault], f"at{run + 1}": later})
+        with oracle_on(device, backend) as oracle:
+            findings.append(oracle.examine(p, subject, TERMS).findings)
+            assert not oracle.examine(p, naive(device, p), TERMS).findings, "a spoiled sum was kept"
+    assert findings[0]
+    assert repr(findings[0]) == repr(findings[1])
+
+
+def test_an_exception_in_a_streak_hides_no_earlier_failure(device):
+    def skip(*_):
+        raise Skipped("out of memory")
+
+    p = PROBLEMS[0]
+    with oracle_on(device, GpuBackend(device)) as oracle:
+        assert oracle.examine(p, misbehaving(device, p, at2=FAULTS["wrong"], at3=skip), TERMS).findings
+        with pytest.raises(Skipped):
+            oracle.examine(p, misbehaving(device, p, at3=skip), TERMS)
+
+
+def test_a_correct_engine_costs_two_reads_however_many_its_runs(device):
+    p = PROBLEMS[0]
+    with oracle_on(device, GpuBackend(device)) as oracle, patch.object(device, "read", wraps=device.read) as read:
+        verdict = oracle.examine(p, naive(device, p), TERMS)
+    assert len(verdict.probes) > 4
+    assert read.call_count == 2
 
 
 def test_engines_and_layouts_share_one_reference(device):

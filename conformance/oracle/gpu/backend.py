@@ -1,12 +1,12 @@
 """The oracle's backend for a device that runs HIP source. Only summaries and the first mismatches leave the device."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from conformance.devices.buffer import DeviceBuffer
 from conformance.devices.protocol import Device
-from conformance.oracle.backend import Damage, Placed, Screen, Screening, Sum
+from conformance.oracle.backend import Arena, Damage, Placed, Screen, Screening, Sum
 from conformance.oracle.block import Block
 from conformance.oracle.fills import Fill
 from conformance.oracle.gpu.cache import Kept, SumCache
@@ -20,12 +20,14 @@ from conformance.oracle.gpu.reference import Reference, slices
 from conformance.oracle.gpu.screening import Basis, merge, screen_box
 from conformance.oracle.gpu.shapings import SMALL
 from conformance.oracle.gpu.sharing import Tenant
+from conformance.oracle.gpu.streak import GpuStreak
 from conformance.problem import PlainConv, Problem
 from conformance.problem.types import FP64
 
 _SLICE_ELEMENTS = 1 << 26
 _PLANES_CACHED = 16  # of float64 outputs: enough for all probes of a signature or two
 _SMALLEST_BLOCK = 1 << 24  # so that a run of small problems allocates once
+_STASH_SHARE = 1 / 128  # of the GPU's memory. Beside the runs of a larger problem, the waits between them are nothing
 
 
 class GpuBackend:
@@ -34,21 +36,26 @@ class GpuBackend:
         self._mailbox = Mailbox(device)
         self._digests = Digests(self._launcher)
         self._reference = Reference(self._launcher)
-        self._arena, self._slice = Block(device, "its buffers"), Block(device)
+        self._arena, self._slice, self._stash = Block(device, "its buffers"), Block(device), Block(device, "their copy")
         self._cache = SumCache(device)
         self._tenant = Tenant(device, self._cache)
         self.slice_elements = min(_SLICE_ELEMENTS, device.info.memory_bytes // 1024)
+        self.stash_bytes = int(device.info.memory_bytes * _STASH_SHARE)
 
     @contextmanager
-    def arena(self, problem: Problem, nbytes: int) -> Iterator[int]:
+    def arena(self, problem: Problem, nbytes: int) -> Iterator[Arena]:
         plane = 8 * min(problem.output.elements, self.slice_elements)
         sizes = {
             self._arena: max(nbytes, _SMALLEST_BLOCK),
             self._slice: max(2 * plane, _SMALLEST_BLOCK),
             self._reference.parts: self._reference.parts_bytes,
         }
+        if can_stash := nbytes <= self.stash_bytes:
+            sizes[self._stash] = sizes[self._arena]
         with self._tenant.holding(sizes, max(8 * _PLANES_CACHED * problem.output.elements, _SMALLEST_BLOCK)):
-            yield self._arena.ptr + self._arena.nbytes - nbytes
+            ptr = self._arena.ptr + self._arena.nbytes - nbytes
+            tools = (self._launcher, self._mailbox, self._digests, self._cache, self._bases)
+            yield Arena(ptr, GpuStreak(*tools, ptr, self._stash.ptr, nbytes) if can_stash else None)
 
     def fill(self, buffer: DeviceBuffer, fill: Fill) -> None:
         write_fill(self._launcher, buffer, fill)
@@ -58,8 +65,10 @@ class GpuBackend:
         return find_damage(self._launcher, self._mailbox, self._digests, placed)
 
     def screen(self, screen: Screen) -> Screening:
-        bases = self._sums(screen, screen.source) if isinstance(screen.source, Sum) else [_stored(screen.source)]
-        return merge(screen_box(self._launcher, self._mailbox, screen, basis) for basis in bases)
+        return merge(screen_box(self._launcher, self._mailbox, screen, basis) for basis in self._bases(screen))
+
+    def _bases(self, screen: Screen) -> Iterable[Basis]:
+        return self._sums(screen, screen.source) if isinstance(screen.source, Sum) else [_stored(screen.source)]
 
     def _sums(self, screen: Screen, wanted: Sum) -> Iterator[Basis]:
         """Each slice, which lasts until the next is asked for."""
@@ -82,7 +91,7 @@ class GpuBackend:
 
     def close(self) -> None:
         self._cache.resize(0)
-        for owner in (self._arena, self._slice, self._mailbox, self._digests):
+        for owner in (self._arena, self._slice, self._stash, self._mailbox, self._digests):
             owner.free()
         self._reference.close()
 

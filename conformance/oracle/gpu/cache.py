@@ -33,16 +33,16 @@ class SumCache:
         return self._block.nbytes
 
     def resize(self, nbytes: int) -> None:
-        self._clear()
+        self.clear()
         self._block.free()
         self._block.at_least(nbytes)
 
     def turn_to(self, geometry: Hashable) -> None:
         if geometry != self._geometry:
-            self._clear()
+            self.clear()
             self._geometry = geometry
 
-    def _clear(self) -> None:
+    def clear(self) -> None:
         self._kept.clear()
         self._used = 0
 

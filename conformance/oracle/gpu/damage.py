@@ -2,7 +2,7 @@
 
 import itertools
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from conformance.oracle.backend import Damage, Placed
 from conformance.oracle.gpu.digests import Digests
@@ -13,7 +13,7 @@ from conformance.oracle.gpu.sweep import AXES
 from conformance.problem import Tensor
 
 # For each buffer: a tally of stray addresses, a tally of changed indices, and the change in its digest.
-_REPORT = struct.Struct("5Q")
+REPORT = struct.Struct("5Q")
 _CHANGED, _DIFFERENCE = 16, 32
 _MOST_BANDS = 16
 _BYTES_PER_THREAD = 32
@@ -24,7 +24,6 @@ Band = tuple[int, int, int, int]  # start, stop, sentinel, and the tally's addre
 def find_damage(launcher: Launcher, mailbox: Mailbox, digests: Digests, placed: Sequence[Placed]) -> list[Damage]:
     """A changed digest says that something is wrong, but not what. A second look, without digests, tells."""
     reports = _inspect(launcher, mailbox, digests, placed)
-    digests.forget()
     if any(difference for *_, difference in reports):
         reports = _inspect(launcher, mailbox, digests, placed)
     return [_damage(one.buffer.ptr, report) for one, report in zip(placed, reports, strict=True)]
@@ -37,10 +36,15 @@ def _damage(ptr: int, report: tuple[int, ...]) -> Damage:
 
 
 def _inspect(launcher: Launcher, mailbox: Mailbox, digests: Digests, placed: Sequence[Placed]) -> list[tuple[int, ...]]:
+    queue_inspection(launcher, digests, placed, itertools.count(mailbox.open(), REPORT.size))
+    return list(REPORT.iter_unpack(mailbox.collect(len(placed) * REPORT.size)))
+
+
+def queue_inspection(launcher: Launcher, digests: Digests, placed: Sequence[Placed], reports: Iterable[int]) -> None:
+    """Each buffer's damage is added to the report at the next address. This uses the digests up."""
     bands: list[Band] = []
-    first_report = mailbox.open()
-    for number, (buffer, start, stop, sentinel, fill) in enumerate(placed):
-        report, end = first_report + number * _REPORT.size, buffer.ptr + buffer.nbytes
+    for (buffer, start, stop, sentinel, fill), report in zip(placed, reports, strict=False):
+        end = buffer.ptr + buffer.nbytes
         bands += [(start, buffer.ptr, sentinel, report), (end, stop, sentinel, report)]
         if buffer.tensor and buffer.nbytes > buffer.tensor.elements * buffer.tensor.type.nbytes:
             _check_gaps(launcher, (buffer.ptr, end, sentinel, report), buffer.tensor)
@@ -48,7 +52,7 @@ def _inspect(launcher: Launcher, mailbox: Mailbox, digests: Digests, placed: Seq
             check_fill(launcher, buffer, fill, report + _CHANGED)
     for first in range(0, len(bands), _MOST_BANDS):
         _check_bands(launcher, bands[first : first + _MOST_BANDS])
-    return list(_REPORT.iter_unpack(mailbox.collect(len(placed) * _REPORT.size)))
+    digests.forget()
 
 
 def _check_bands(launcher: Launcher, bands: Sequence[Band]) -> None:

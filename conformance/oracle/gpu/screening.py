@@ -15,7 +15,7 @@ from conformance.oracle.mismatches import MOST_MISMATCHES, logical_index
 from conformance.problem import ElementType, Tensor
 from conformance.problem.postops import POST_OPS
 
-_SUMMARY = struct.Struct(f"2Qf4x{MOST_MISMATCHES}Q")
+SUMMARY = struct.Struct(f"2Qf4x{MOST_MISMATCHES}Q")
 _VALUES = struct.Struct("4d")
 _MOST_STAGES = 16
 _STAGE = struct.Struct("Q7d")
@@ -38,24 +38,29 @@ class BoxScreening(NamedTuple):
     mismatches: dict[int, Mismatch]  # by index in C order over the grouped shape
 
 
-def screen_box(launcher: Launcher, mailbox: Mailbox, screen: Screen, basis: Basis) -> BoxScreening:
-    tensor = screen.output.tensor
-    assert tensor is not None
-    sweep, record = _pack_screen(screen, tensor, basis)
-    summary = words(mailbox.open())
+def queue_screening(launcher: Launcher, screen: Screen, basis: Basis, summary: int) -> None:
+    """Adds to the summary at that address."""
+    tensor = _tensor(screen)
+    sweep, record = _pack_screen(screen, basis)
     if screen.bound.stages or basis.type.name != "fp64":
         kernel, stages = "screen_output<ANY_TYPE, Stages>", _pack_stages(screen, basis, sweep)
     else:
         kernel, stages = f"screen_output<{type_argument(tensor.type, sweep.elements)}, NoStages>", words(0)
-    launcher.launch("screen.hip", kernel, sweep.blocks, [sweep.packed, record, stages, summary])
-    wrong, untouched, share, *inverted = _SUMMARY.unpack(mailbox.collect(_SUMMARY.size))
+    launcher.launch("screen.hip", kernel, sweep.blocks, [sweep.packed, record, stages, words(summary)])
+
+
+def screen_box(launcher: Launcher, mailbox: Mailbox, screen: Screen, basis: Basis) -> BoxScreening:
+    summary = mailbox.open()
+    queue_screening(launcher, screen, basis, summary)
+    wrong, untouched, share, *inverted = SUMMARY.unpack(mailbox.collect(SUMMARY.size))
     if not wrong:
         return BoxScreening(0, 0, share, {})
-    arguments = [sweep.packed, record, _pack_stages(screen, basis, sweep), summary]
+    sweep, record = _pack_screen(screen, basis)
+    arguments = [sweep.packed, record, _pack_stages(screen, basis, sweep), words(summary)]
     launcher.launch("screen.hip", "describe_mismatches", sweep.blocks, arguments)
-    values = _VALUES.iter_unpack(mailbox.collect(_SUMMARY.size + MOST_MISMATCHES * _VALUES.size)[_SUMMARY.size :])
+    values = _VALUES.iter_unpack(mailbox.collect(SUMMARY.size + MOST_MISMATCHES * _VALUES.size)[SUMMARY.size :])
     found = zip((index ^ ALL_BITS for index in inverted if index), values, strict=False)
-    mismatches = {index: Mismatch(logical_index(tensor, index), *row) for index, row in found}
+    mismatches = {index: Mismatch(logical_index(_tensor(screen), index), *row) for index, row in found}
     return BoxScreening(wrong, untouched, share, mismatches)
 
 
@@ -76,7 +81,13 @@ def _geometry(ptr: int, tensor: Tensor, box: Box) -> tuple[Sweep, bytes, bytes]:
     return sweep, sweep.linear(box.strides), output + index + format
 
 
-def _pack_screen(screen: Screen, tensor: Tensor, basis: Basis) -> tuple[Sweep, bytes]:
+def _tensor(screen: Screen) -> Tensor:
+    assert screen.output.tensor is not None
+    return screen.output.tensor
+
+
+def _pack_screen(screen: Screen, basis: Basis) -> tuple[Sweep, bytes]:
+    tensor = _tensor(screen)
     sweep, basis_offsets, output = _geometry(screen.output.ptr, tensor, basis.box)
     bound, untouched = screen.bound, int.from_bytes(bytes([screen.sentinel] * tensor.type.nbytes))
     rule = struct.pack("2d2iQ", bound.relative, bound.absolute, bound.truncate, bound.flush, untouched)

@@ -10,7 +10,8 @@ from conformance.oracle import wording
 from conformance.oracle.chain import stage_of
 from conformance.oracle.evidence import Evidence, inputs_of, old_output, within_reach
 from conformance.oracle.float64 import summed, widen
-from conformance.oracle.harness import NAN, Harness
+from conformance.oracle.guarded import NAN
+from conformance.oracle.harness import Harness
 from conformance.oracle.intervals import Bound, Interval, Judgement, Values, expected
 from conformance.oracle.peers.rules import BY_NAME, Rule
 from conformance.oracle.probes import Probe, geometry, key
