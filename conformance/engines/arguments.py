@@ -4,8 +4,8 @@ import ctypes
 import struct
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,8 +17,7 @@ _POINTER_BYTES = 8
 _CTYPES_KINDS = {"f": "float", "d": "float", "P": "pointer", "z": "pointer"}
 
 
-@dataclass(frozen=True)
-class Argument:
+class Argument(NamedTuple):
     """The bytes of one argument, less the addresses of buffers, which are known only when it runs."""
 
     data: bytes
@@ -36,6 +35,8 @@ class Argument:
 
 def pack(value: Any) -> Argument:
     match value:
+        case np.integer() | np.bool_():
+            return _numpy_integer(value)
         case None:
             return _scalar(bytes(_POINTER_BYTES), "pointer")
         case str():
@@ -43,7 +44,7 @@ def pack(value: Any) -> Argument:
         case Buffer(name, offset):
             return Argument(bytes(_POINTER_BYTES), "pointer", _POINTER_BYTES, ((0, Buffer(name, int(offset))),))
         case np.generic():
-            return _scalar(value.tobytes(), "integer" if value.dtype.kind in "biu" else "float")
+            return _scalar(value.tobytes(), "float")
         case bool():
             return _scalar(bytes([value]), "integer")
         case int() if -(2**31) <= value < 2**31:
@@ -64,6 +65,12 @@ def pack(value: Any) -> Argument:
     )
 
 
+@lru_cache(maxsize=1024, typed=True)
+def _numpy_integer(value: np.generic) -> Argument:
+    """A struct of shapes and strides has hundreds, and few that differ."""
+    return _scalar(value.tobytes(), "integer")
+
+
 def _scalar(data: bytes, kind: str) -> Argument:
     return Argument(data, kind, len(data))
 
@@ -72,10 +79,12 @@ def _struct(members: list[Argument]) -> Argument:
     data = b""
     pointers: list[tuple[int, Buffer]] = []
     for member in members:
-        data += bytes(-len(data) % member.alignment)
-        pointers += [(len(data) + position, buffer) for position, buffer in member.pointers]
+        if misfit := -len(data) % member.alignment:
+            data += bytes(misfit)
+        if member.pointers:
+            pointers += [(len(data) + position, buffer) for position, buffer in member.pointers]
         data += member.data
-    alignment = max((member.alignment for member in members), default=1)
+    alignment = max({member.alignment for member in members}, default=1)
     return Argument(data + bytes(-len(data) % alignment) or b"\0", "struct", alignment, tuple(pointers))
 
 

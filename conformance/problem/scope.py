@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 from typing import Any
 
@@ -57,7 +58,7 @@ class Scope:
         narrowed = {key: _only_values(key, values) for key, values in (only or {}).items()}
         return Scope(tuple(dict.fromkeys(signatures)), tuple(dict.fromkeys(layouts)), tuple(ranks), named, narrowed)
 
-    @property
+    @cached_property
     def directions(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(direction for direction, _ in self.signatures))
 
