@@ -111,28 +111,21 @@ class Gpu(ABC):
     ) -> None:
         assert isinstance(kernel, GpuKernel)
         if reason := self._refusal(kernel, grid, block, shared):
-            raise KernelFault("error", f"the launch is refused: {reason}")
+            raise KernelFault("error", f"{self.info} refuses the launch: {reason}")
         pointers = (ctypes.c_char_p * len(arguments))(*arguments)
         (status,) = getattr(self._api, self.calls.launch)(
             kernel.function, *grid, *block, shared, self.stream, ctypes.addressof(pointers), 0
         )
         if status and status not in self.faults:
             self._forget_error()
-            raise KernelFault("error", f"the launch is refused: {status.name}")
+            raise KernelFault("error", f"{self.info} refuses the launch: {status.name}")
         self._check(status, self.calls.launch)
 
     def _refusal(self, kernel: GpuKernel, grid: Dim3, block: Dim3, shared: int) -> str | None:
-        limits = self.info.limits
-        for what, sizes, (x, y, z) in (("grid", grid, limits.grid), ("block", block, limits.block)):
-            if not (0 < sizes[0] <= x and 0 < sizes[1] <= y and 0 < sizes[2] <= z):
-                return f"its {what}, {sizes}, is not within {(x, y, z)}, the limit of {self.info}"
-        if (threads := math.prod(block)) > kernel.threads_per_block:
-            whose = self.info if threads > limits.threads_per_block else "this kernel's launch bounds and registers"
-            return f"its block has {threads:,} threads, and the limit of {whose} is {kernel.threads_per_block:,}"
-        if not 0 <= shared <= limits.shared_bytes - kernel.static_shared_bytes:
-            needed = shared + kernel.static_shared_bytes
-            return f"it needs {needed:,} bytes of shared memory, and {self.info} has {limits.shared_bytes:,}"
-        return None
+        refusal = self.info.limits.refusal(grid, block, shared + kernel.static_shared_bytes)
+        if not refusal and (threads := math.prod(block)) > kernel.threads_per_block:
+            return f"its launch bounds and registers allow {kernel.threads_per_block:,} threads, not {threads:,}"
+        return refusal
 
     def _forget_error(self) -> None:  # noqa: B027
         """Clears an error that the runtime would otherwise report again to an engine's library."""

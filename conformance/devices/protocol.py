@@ -1,5 +1,6 @@
 """What a device is: memory, a compiler for HIP source, and a way to launch."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 Dim3 = tuple[int, int, int]
 
 ALIGNMENT = 256  # of every allocation, in bytes
+HIP_THREADS_PER_AXIS = 2**32 - 1  # its runtime counts them in 32 bits
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,26 @@ class Limits:
     block: Dim3
     grid: Dim3
     shared_bytes: int
+    threads_per_axis: int = 2**64  # of a whole grid
+
+    def refusal(self, grid: Dim3, block: Dim3, shared_bytes: int) -> str | None:
+        """Why a launch is past these limits, or None."""
+        if (threads := math.prod(block)) > self.threads_per_block:
+            return f"a block of {threads:,} threads is over the limit of {self.threads_per_block:,}"
+        for axis, blocks, threads, most_blocks, most_threads in zip(
+            "xyz", grid, block, self.grid, self.block, strict=True
+        ):
+            if blocks < 1 or threads < 1:
+                return f"the grid {grid} or the block {block} is empty"
+            if blocks > most_blocks:
+                return f"a grid of {blocks:,} blocks along {axis} is over the limit of {most_blocks:,}"
+            if threads > most_threads:
+                return f"a block of {threads:,} threads along {axis} is over the limit of {most_threads:,}"
+            if blocks * threads > self.threads_per_axis:
+                return f"{blocks * threads:,} threads along {axis} are over the limit of {self.threads_per_axis:,}"
+        if shared_bytes > self.shared_bytes:
+            return f"{shared_bytes:,} bytes of shared memory are over the limit of {self.shared_bytes:,}"
+        return None
 
 
 @dataclass(frozen=True)

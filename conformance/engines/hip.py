@@ -74,7 +74,9 @@ class HipEngine(Engine):
             for _, buffer in argument.pointers:
                 _check_buffer(buffer.name, buffer.offset, sizes)
         grid, block = _dim3("grid", step.grid), _dim3("block", step.block)
-        return _Launching(device, self.program(step), grid, block, operator.index(step.shared), arguments)
+        if (shared := operator.index(step.shared)) < 0:
+            raise KernelFault("error", f"the launch is refused: it asks for {shared:,} bytes of shared memory")
+        return _Launching(device, self.program(step), grid, block, shared, arguments)
 
 
 @dataclass

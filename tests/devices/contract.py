@@ -41,11 +41,11 @@ def arguments_of_every_kind_arrive(device):
 def a_launch_past_a_limit_is_refused_and_does_no_harm(device):
     source, limits, one = program("basics.hip", "bounded"), device.info.limits, (1, 1, 1)
     for grid, block, shared, reason in [
-        (one, (128, 1, 1), 0, "128 threads, and the limit of this kernel's launch bounds"),
+        (one, (128, 1, 1), 0, "launch bounds and registers allow 64 threads, not 128"),
         (one, (64, 32, 1), 0, "2,048 threads"),
-        (one, (1, 1, limits.block[2] + 1), 0, "its block"),
-        ((1, limits.grid[1] + 1, 1), one, 0, "its grid"),
-        ((2**32, 1, 1), one, 0, "its grid"),
+        (one, (1, 1, limits.block[2] + 1), 0, "a block of"),
+        ((1, limits.grid[1] + 1, 1), one, 0, "blocks along y"),
+        ((2**32, 1, 1), one, 0, "blocks along x"),
         (one, one, limits.shared_bytes + 1, "shared memory"),
     ]:
         with pytest.raises(KernelFault, match=reason) as caught:

@@ -1,13 +1,12 @@
 """The emulator as a Device."""
 
 import dataclasses
-import math
 from collections.abc import Sequence
 
 from conformance.devices.emulator.build import Builder
 from conformance.devices.emulator.kernel import Call, EmulatedKernel
 from conformance.devices.emulator.sanitizer import run_watched
-from conformance.devices.emulator.targets import MAX_THREADS_PER_AXIS, find_target
+from conformance.devices.emulator.targets import find_target
 from conformance.devices.emulator.toolchain import find_compiler
 from conformance.devices.host import HostMemory
 from conformance.devices.protocol import Dim3, Kernel, Program, Region
@@ -45,26 +44,10 @@ class Emulator(HostMemory):
         given, expected = [len(argument) for argument in arguments], [each.nbytes for each in kernel.parameters]
         if given != expected:
             raise EngineError(f"{kernel.name} takes arguments of {expected} bytes, and was given {given}")
-        if reason := self._refusal(grid, block, shared, kernel.shared_bytes):
+        if reason := self.info.limits.refusal(grid, block, shared + kernel.shared_bytes):
             raise KernelFault("error", f"{self._target.name} refuses to launch {kernel.name}: {reason}")
         call = Call(grid, block, shared, arguments, watch or ())
         if watch is None:
             kernel.run(call)
         else:
             run_watched(kernel, call)
-
-    def _refusal(self, grid: Dim3, block: Dim3, dynamic_bytes: int, static_bytes: int) -> str | None:
-        limits = self.info.limits
-        if min(*grid, *block) < 1:
-            return f"the grid {grid} or the block {block} is empty"
-        if math.prod(block) > limits.threads_per_block:
-            return f"a block of {math.prod(block):,} threads is over the limit of {limits.threads_per_block:,}"
-        for axis, blocks, threads, limit in zip("xyz", grid, block, limits.grid, strict=True):
-            if blocks > limit:
-                return f"a grid of {blocks:,} blocks along {axis} is over the limit of {limit:,}"
-            if blocks * threads > MAX_THREADS_PER_AXIS:
-                return f"{blocks * threads:,} threads along {axis} are over the limit of {MAX_THREADS_PER_AXIS:,}"
-        if not 0 <= dynamic_bytes <= limits.shared_bytes - static_bytes:
-            asked = f"{static_bytes:,} static and {dynamic_bytes:,} dynamic bytes of shared memory"
-            return f"{asked} are over the limit of {limits.shared_bytes:,}"
-        return None

@@ -2,11 +2,8 @@
 
 from dataclasses import dataclass
 
-from conformance.devices.protocol import Limits
+from conformance.devices.protocol import HIP_THREADS_PER_AXIS, Limits
 from conformance.errors import unknown
-
-# The runtime counts the threads along each axis of a grid in 32 bits.
-MAX_THREADS_PER_AXIS = 2**32 - 1
 
 
 @dataclass(frozen=True)
@@ -19,7 +16,7 @@ class Target:
     @property
     def limits(self) -> Limits:
         """As hipGetDeviceProperties reports them."""
-        return Limits(1024, (1024, 1024, 1024), (2**31 - 1, 2**16, 2**16), self.shared_bytes)
+        return Limits(1024, (1024, 1024, 1024), (2**31 - 1, 2**16, 2**16), self.shared_bytes, HIP_THREADS_PER_AXIS)
 
     @property
     def defines(self) -> list[str]:

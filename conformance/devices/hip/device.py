@@ -9,7 +9,7 @@ from conformance.devices.gpu import Calls, Gpu, GpuKernel
 from conformance.devices.hip import bindings, code_object
 from conformance.devices.hip.code_object import KernelNote
 from conformance.devices.hip.hiprtc import Hiprtc
-from conformance.devices.protocol import DeviceInfo, Dim3, Limits, Parameter, Program
+from conformance.devices.protocol import HIP_THREADS_PER_AXIS, DeviceInfo, Dim3, Limits, Parameter, Program
 from conformance.errors import DeviceError, EngineError, Skipped
 
 DRIVER_NODE = Path("/dev/kfd")
@@ -77,6 +77,7 @@ class HipDevice(Gpu):
                 block=tuple(properties.maxThreadsDim),
                 grid=tuple(properties.maxGridSize),
                 shared_bytes=properties.sharedMemPerBlock,
+                threads_per_axis=HIP_THREADS_PER_AXIS,
             ),
             model=c_string(properties.name),
             version=f"HIP {major}.{minor}, {self._compiler.version}",
