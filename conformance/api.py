@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from conformance.engines.engine import Engine
+from conformance.engines.engine import Engine, variant_name
 from conformance.errors import InputError
 from conformance.problem import Problem
 from conformance.report.terminal import describe
@@ -38,8 +38,8 @@ def evaluate(engine: Engine | str, problem: Problem | str, *, variant: Any = Non
         raise InputError(f"a problem is an id or a Problem, not {problem!r}; Problem.of(...) takes a matrix's keys")
     runner = _runner()
     runner.settings = Settings.of(**settings)
-    if variant is not None:
-        runner.settings = replace(runner.settings, variants=(str(variant),))
+    if name := variant_name(variant):
+        runner.settings = replace(runner.settings, variants=(name,))
     results = runner.evaluate(engine, Problem.parse(problem) if isinstance(problem, str) else problem)
     return min(results, key=lambda result: _WORST_FIRST.index(result.status))
 

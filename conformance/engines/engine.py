@@ -73,6 +73,10 @@ class Engine(ABC):
         return self.version() if callable(self.version) else self.version
 
 
+def variant_name(variant: Any) -> str | None:
+    return None if variant is None else getattr(variant, "__name__", None) or str(variant)
+
+
 def call(function: Callable[..., Any], *arguments: Any, always: Mapping[str, Any] = {}, **offered: Any) -> Any:
     """Calls a user's function with the keywords in `always`, and those of the offered ones that it names."""
     names = _parameter_names(function)

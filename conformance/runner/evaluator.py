@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from conformance.devices.protocol import DeviceInfo
-from conformance.engines.engine import Buffers, Engine
+from conformance.engines.engine import Buffers, Engine, variant_name
 from conformance.engines.registry import describe_exception
 from conformance.errors import DeviceError, EngineError, InputError, KernelFault, Skipped, Unsupported, unknown
 from conformance.findings import Finding
@@ -151,10 +151,6 @@ class Evaluator:
         settings = self.settings
         save_to = settings.save_failures and _failure_file(settings.save_failures, case)
         return Terms(settings.seed, frozenset(case.contracts), frozenset(settings.probes), settings.rule, save_to)
-
-
-def variant_name(variant: Any) -> str | None:
-    return None if variant is None else getattr(variant, "__name__", None) or str(variant)
 
 
 @contextmanager

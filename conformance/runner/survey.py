@@ -5,10 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from conformance.devices.protocol import DeviceInfo
-from conformance.engines.engine import Engine
+from conformance.engines.engine import Engine, variant_name
 from conformance.engines.registry import DEFAULT_ENGINES, find_engine
 from conformance.errors import InputError, Skipped, unknown
-from conformance.runner.evaluator import variant_name
 from conformance.runner.runner import Runner
 from conformance.runner.settings import Settings
 from conformance.runner.workers import suitable_workers

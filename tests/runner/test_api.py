@@ -97,3 +97,11 @@ def test_source_text_given_as_a_path():
     launch = conformance.Launch("__global__ void conv() {\n}", "conv", grid=1, block=1)
     with pytest.raises(conformance.EngineError, match=r"conformance\.Source"):
         conformance.evaluate(conformance.hip_engine(lambda p: launch), small(2), device="emulator")
+
+
+def test_a_variant_may_be_given_as_the_function_that_it_is():
+    @conformance.array_engine(variants=[abs, float])
+    def conv(p, x, w, variant):
+        return variant(-1) * -conformance.reference(p, x=x, w=w)
+
+    assert conformance.check(conv, small(2), variant=float).variant == "float"
