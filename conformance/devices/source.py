@@ -16,7 +16,8 @@ PRELUDE = KERNELS / "prelude"
 KERNEL_NAME = "<kernel>"  # the file that a log names for the code that a compiler appends to find the kernel
 
 _OPTION_WITH_VALUE = re.compile(
-    r"(-D|-I|-isystem|-iquote|-idirafter|-include|--include-path|--include-directory|--define-macro|--pre-include)=?\s*(.*)"
+    r"(-D|--define-macro|-I|-isystem|-iquote|-idirafter|--include-path|--include-directory"
+    r"|--?include(?!-)|--?imacros|--pre-include)=?\s*(.*)"
 )
 _CONFIGURES_HIP = re.compile(r"_*HIP_|NDEBUG")
 _OLDER_THAN_THE_PRELUDE = re.compile(r"--?std=(c|gnu)\+\+(03|11|14)")
@@ -42,7 +43,7 @@ def assemble(program: Program, prelude: Path) -> Unit:
     for flag, value in _split(program.options):
         if flag in ("-D", "--define-macro"):
             defines.append(value)
-        elif flag in ("-include", "--pre-include"):
+        elif flag.lstrip("-") in ("include", "imacros", "pre-include"):
             forced.append(Path(value).absolute() if Path(value).is_file() else value)
         elif flag:
             folders.append(Path(value))

@@ -73,6 +73,8 @@ def test_the_key_follows_everything_in_a_program(tmp_path):
         {"text": "#include <outer.h>", "options": ("-idirafter", "include")},
         {"text": "#include <outer.h>", "options": ("--include-directory=include",)},
         {"text": "", "options": ("-include", "include/outer.h")},
+        {"text": "", "options": ("--include=include/outer.h",)},
+        {"text": "", "options": ("-imacros", "include/outer.h")},
     ],
 )
 def test_the_key_follows_a_header_of_a_header(tmp_path, monkeypatch, given):
