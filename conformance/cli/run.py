@@ -40,7 +40,8 @@ def run(arguments: argparse.Namespace) -> int:
     listing = options.listing_from(arguments.sources or ["smoke"], arguments)
     engines = choose_engines(arguments.engine or (), settings)
     survey = Survey.take(engines, settings)
-    problems = len(listing) if shard.count == 1 else sum(1 for _ in shard.take(listing))
+    ours = shard.take(listing)
+    problems = sum(1 for _ in ours)
     workers = arguments.workers or min(survey.workers, 1 + problems // _PROBLEMS_PER_WORKER)
 
     ledger = Ledger(
@@ -54,12 +55,12 @@ def run(arguments: argparse.Namespace) -> int:
     )
     ledger.planned = problems * len(engines)
     if ledger.baseline and shard.count > 1:
-        ledger.baseline.leave_out({p.id for p in listing} - {p.id for p in shard.take(listing)})
+        ledger.baseline.leave_out({p.id for p in listing} - {p.id for p in ours})
 
     names = ", ".join(engine.name for engine in engines)
     say(f"{counted(problems, 'problem')} for {names} on {survey}", *listing.notes)
     try:
-        with closing(evaluate_all(engines, shard.take(listing), settings, min(workers, problems), after)) as results:
+        with closing(evaluate_all(engines, ours, settings, min(workers, problems), after)) as results:
             _follow(results, ledger, arguments.fail_fast, arguments.verbose)
     finally:
         summary = ledger.close()

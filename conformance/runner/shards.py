@@ -2,9 +2,9 @@
 
 import heapq
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import chain, compress, groupby
 
 from conformance.errors import InputError
 from conformance.problem import Problem
@@ -30,16 +30,12 @@ class Shard:
             )
         return Shard(int(match[1]), int(match[2]))
 
-    def take(self, problems: Iterable[Problem]) -> Iterator[Problem]:
+    def take(self, problems: Iterable[Problem]) -> Iterable[Problem]:
         """This shard's problems, in their order. Integer costs make the split the same on every machine."""
         if self.count == 1:
-            yield from problems
-            return
+            return problems
         costs = [sum(map(cost, alike)) for _, alike in groupby(problems, sum_key)]
-        owners = self._deal(costs)
-        for owner, (_, alike) in zip(owners, groupby(problems, sum_key), strict=True):
-            if owner == self.index:
-                yield from alike
+        return _Portion(problems, [owner == self.index for owner in self._deal(costs)])
 
     def _deal(self, costs: list[int]) -> list[int]:
         """The costliest first, each to the shard that has least so far."""
@@ -49,6 +45,18 @@ class Shard:
             load, owners[position] = loads[0]
             heapq.heapreplace(loads, (load + costs[position], owners[position]))
         return owners
+
+
+@dataclass(frozen=True)
+class _Portion:
+    """Like the listing behind it, it can be gone through again and again, and holds no problem."""
+
+    problems: Iterable[Problem]
+    is_ours: Sequence[bool]  # for each run of problems that share a sum
+
+    def __iter__(self) -> Iterator[Problem]:
+        runs = (alike for _, alike in groupby(self.problems, sum_key))
+        return chain.from_iterable(compress(runs, self.is_ours))
 
 
 def cost(p: Problem) -> int:
