@@ -29,7 +29,7 @@ def run(arguments: argparse.Namespace) -> int:
     if not outputs:
         raise InputError("name a report to write: --html, --junit or --markdown")
     results, baseline = read_results(arguments.files), read_results(arguments.baseline)
-    results.gaps += [f"in the baseline, {gap}" for gap in baseline.gaps]
+    results.gaps += [*results.objections, *(f"in the baseline, {gap}" for gap in baseline.gaps)]
     changes = compare(baseline.cases, results.cases) if arguments.baseline else None
     if arguments.html:
         write_html(results, arguments.html, changes)
@@ -38,6 +38,6 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.markdown:
         write_markdown(results.cases, arguments.markdown, results.gaps, changes)
     for gap in results.gaps:
-        print(printable(f"warning: {gap}"), file=sys.stderr)
+        print(printable(f"warning: {gap.removeprefix('error: ')}"), file=sys.stderr)
     print(printable(f"{tally(results.cases)}; wrote {', '.join(map(str, outputs))}"))
     return int(results.lacks_shard)

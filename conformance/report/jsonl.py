@@ -61,6 +61,7 @@ class Results:
     cases: list[Result] = field(default_factory=list)
     environments: list[dict[str, Any]] = field(default_factory=list)
     gaps: list[str] = field(default_factory=list)
+    objections: list[str] = field(default_factory=list)  # why a gate failed a run that did reach its end
 
     @property
     def lacks_shard(self) -> bool:
@@ -93,8 +94,10 @@ def _read_file(path: Path, merged: Results) -> Iterator[Result]:
                 raise InputError(f"{place}: a shard is two whole numbers, not {record['shard']!r}")
             runs += 1
             merged.environments.append(record)
-        elif record.get("record") == "summary":
-            whole_runs += bool(record.get("complete", True))
+        elif record.get("record") == "summary" and record.get("complete", True):
+            whole_runs += 1
+            if isinstance(objections := record.get("objections"), list):
+                merged.objections += map(str, objections)
     if not runs and not cases:
         raise InputError(f"{path} holds no results; write them with `conformance run --json FILE`")
     if whole_runs < runs:

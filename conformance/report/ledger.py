@@ -84,10 +84,10 @@ class Ledger:
 
     def close(self) -> Summary:
         complete, seconds = self.reported >= self.planned, time.perf_counter() - self._start
-        if self._writer:
-            self._writer.finish(complete=complete, counts=dict(self.counts), seconds=seconds)
-            self._writer.close()
         objections = list(self._objections(complete))
+        if self._writer:
+            self._writer.finish(complete=complete, counts=dict(self.counts), seconds=seconds, objections=objections)
+            self._writer.close()
         for path, write in ((self._outputs.junit, write_junit), (self._outputs.markdown, write_markdown)):
             if path:
                 write(self._kept, path, objections)

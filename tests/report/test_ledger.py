@@ -2,6 +2,7 @@
 
 import pytest
 
+from conformance.cli import main
 from conformance.report.ledger import Gates, Ledger, Outputs
 from conformance.runner import Result, Settings
 from tests.misbehaving import small
@@ -35,3 +36,12 @@ def test_one_engine_does_not_hide_another_that_never_ran(status, required, faile
     summary = summarize([case(), case("miopen", status=status)], require_device=required)
     assert summary.failed == failed
     assert "no case was checked for miopen" in summary.lines
+
+
+def test_a_report_says_why_a_gate_failed_the_run(tmp_path):
+    earlier, now, page = tmp_path / "earlier.jsonl", tmp_path / "now.jsonl", tmp_path / "now.md"
+    summarize([case(), case("other")], json=earlier)
+    assert summarize([case()], (earlier,), json=now).failed
+    assert main(["report", str(now), "--markdown", str(page)]) == 0
+    assert "1 case passed in the baseline and not here" in page.read_text()
+    assert not summarize([case()], (now,)).failed, "such a run still serves as a baseline"
