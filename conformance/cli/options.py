@@ -39,6 +39,7 @@ def _flag(help: str) -> dict[str, Any]:
 CHECKING: Options = {
     "engine": _many("ENGINE", "a registered name, or path/to/file.py:name (default: naive and tiled)"),
     "variant": _many("NAME", "check only this variant"),
+    "max-variants": _one("N", "check only the first N variants that take each problem", positive),
     "device": _one("DEVICE", "hip, cuda, emulator, gpu or auto (default: auto; under pytest, gpu)", str.lower),
     "arch": _one("GFX", "the GPU that the emulator imitates (default: gfx942)", str.lower),
     "require-device": _flag("fail if the device is absent or no case is checked; auto then means gpu"),
@@ -95,6 +96,7 @@ def settings_from(arguments: argparse.Namespace, default_device: str = "auto") -
         "arch": arguments.arch,
         "require_device": arguments.require_device,
         "variants": arguments.variant,
+        "max_variants": arguments.max_variants,
         "seed": arguments.seed,
         "timeout": arguments.timeout,
         "threads": arguments.threads,

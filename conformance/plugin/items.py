@@ -87,8 +87,8 @@ class Suite:
 
     def variants(self, engine: Engine) -> Sequence[str | None]:
         """Those that get an item each. None stands for all that the device will list."""
-        wanted = self.settings.variants
-        return [name for name in static_variants(engine) or [None] if not wanted or name is None or name in wanted]
+        wanted, listed = self.settings.variants, None if self.settings.max_variants else static_variants(engine)
+        return [name for name in listed or [None] if not wanted or name is None or name in wanted]
 
 
 class Matrix(pytest.File):

@@ -78,7 +78,7 @@ class Runner:
     def evaluate(self, engine: Engine | str, p: Problem, after: Sequence[Problem] = ()) -> list[Result]:
         """One result for each variant. The problems in `after` run first, in a fresh process, and are not judged."""
         parcel = Parcel.of(engine)
-        results = []
+        results, checked = [], 0
         for case in self._declined(engine, p) or self._cases(parcel, p):
             if case.status != PENDING:
                 result = case
@@ -87,6 +87,9 @@ class Runner:
             else:
                 result = self._check_and_confirm((parcel, p, case))
             results.append(replace(result, repro=repro_command(result, parcel.spec, self.settings)))
+            checked += result.was_checked
+            if checked == self.settings.max_variants:
+                break
         return results
 
     def sample(self, engine: Engine, p: Problem, verify: bool) -> tuple[Result, tuple[float, ...]]:

@@ -18,6 +18,7 @@ class Settings:
     arch: str = "gfx942"
     require_device: bool = False
     variants: tuple[str, ...] = ()  # empty for all
+    max_variants: int | None = None  # of those that take a problem, in the engine's order
     seed: int = 0
     timeout: float | None = None  # seconds of the engine's own time on a problem; None scales with the problem
     threads: int | None = None  # of a CPU library in each worker; None shares out the cores
@@ -55,6 +56,8 @@ class Settings:
             )
         if self.save_failures and os.path.isfile(self.save_failures):  # noqa: PTH113 (it never raises)
             raise InputError(f"failures are saved in a folder, and {self.save_failures} is a file")
+        if self.max_variants is not None and self.max_variants < 1:
+            raise InputError(f"max_variants is at least 1, not {self.max_variants}")
         if not 0 <= self.seed < 2**64:
             raise InputError(f"the seed is from 0 to 2^64 - 1, not {self.seed}")
 

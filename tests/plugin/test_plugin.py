@@ -40,6 +40,11 @@ def test_an_id_selects_its_case_and_each_variant_is_an_item(run):
     assert f"{small(4)}[several-right] PASSED" in outcome.output
 
 
+def test_the_most_variants_hold_although_each_would_be_an_item(run):
+    outcome = run(f"--conv-engine={spec('several')}", f"mine.yaml::{small(4)}", "--conv-max-variants=1")
+    assert [case["variant"] for case in outcome.cases] == ["wrong"]
+
+
 def test_any_source_and_a_shard(run):
     line = "MIOpenDriver conv -n 1 -c 5 -k 2 -H 6 -W 6 -y 3 -x 3 -F 1"
     words = [f"--conv-engine={spec('right')}", "--conv-source", line, "--conv-source", small(6)]

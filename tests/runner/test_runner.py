@@ -49,6 +49,19 @@ def test_a_hang_is_a_finding_and_the_run_goes_on():
         assert evaluate(runner, "hangs", small(4)).passed
 
 
+def test_a_variant_that_declines_does_not_count_towards_the_most():
+    @conformance.array_engine(variants=["declines", "first", "second", "third"])
+    def conv(p, x, w, variant):
+        if variant == "declines":
+            raise conformance.Unsupported("not this one")
+        return conformance.reference(p, x=x, w=w)
+
+    with Runner(Settings(max_variants=2)) as runner:
+        results = runner.evaluate(conv, Problem.parse(small(2)))
+    assert [result.variant for result in results if result.passed] == ["first", "second"]
+    assert len(results) == 3
+
+
 def test_a_crash_in_one_variant_loses_no_other(runner):
     results = runner.evaluate(spec("several"), Problem.parse(small(3)))
     assert [(r.variant, r.kinds) for r in results] == [
