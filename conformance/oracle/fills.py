@@ -42,7 +42,8 @@ class Fill:
     signs    sign(shared_key, j) * sign(key, free) * low
     cycle    sign(shared_key, j) * CYCLE[(j + the pixel's coordinates summed + hashed(key, free) % 5) % 5] * low
 
-    The float64 value is converted to the tensor's type, through fp32 for the narrower floats.
+    Where j is odd, that is multiplied by `odd_factor`. The float64 value is converted to the tensor's type,
+    through fp32 for the narrower floats.
     """
 
     key: int
@@ -53,6 +54,7 @@ class Fill:
     pattern: str = "random"
     shared_key: int = 0
     summed_axis: int = 1  # of the grouped shape: 1 or 2
+    odd_factor: float = 1.0  # a power of two that keeps the values normal
     keep: Keep | None = None
     planted: tuple[int, float] | None = None  # an index, and the value that replaces its own
 
@@ -75,6 +77,9 @@ def generate(fill: Fill, tensor: Tensor) -> NDArray[Any]:
     """The tensor's elements, packed in its grouped shape and type."""
     shape = tensor.grouped_shape
     values = _random(fill, tensor) if fill.pattern == "random" else _narrow(_balanced(fill, shape), tensor)
+    if fill.odd_factor != 1:
+        odd = values.swapaxes(0, fill.summed_axis)[1::2]
+        odd[...] = _narrow(odd.astype(np.float64) * fill.odd_factor, tensor)
     if fill.keep:
         values = _thinned(values, fill, fill.keep)
     if fill.planted:

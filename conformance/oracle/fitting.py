@@ -18,6 +18,7 @@ from conformance.problem.types import FP16, FP32
 
 _UNDER_HALF = 0.45  # of the smallest term: the most that any contract lets a transform err on one term
 _BALANCED_SIZE = 8  # balanced sums stay within twice this
+_UNEVEN_BITS = 24  # between neighbours, which is more than operands that share an exponent could bridge
 
 
 class Draft(NamedTuple):
@@ -114,6 +115,11 @@ class Fitter:
         a_exponent = scaling.nearest(total // 2 - recipe.skew, allowed[0])
         b_exponent = scaling.nearest(total - a_exponent, allowed[1])
         a_exponent = scaling.nearest(total - b_exponent, allowed[0])
+        if recipe.uneven:
+            bits = _UNEVEN_BITS if recipe.skew > 0 else -_UNEVEN_BITS
+            bits = scaling.nearest(a_exponent + bits, allowed[0]) - a_exponent
+            bits = b_exponent - scaling.nearest(b_exponent - bits, allowed[1])
+            a, b = replace(a, odd_factor=2.0**bits), replace(b, odd_factor=2.0**-bits)
         negate_b = recipe.mirrored and self._pair[1].signed
         negate_a = recipe.mirrored and self._pair[0].signed and not negate_b
         return a.times((-1) ** negate_a * 2.0**a_exponent), b.times((-1) ** negate_b * 2.0**b_exponent)

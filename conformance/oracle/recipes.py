@@ -36,6 +36,7 @@ class Recipe:
     size: float = math.inf  # of a typical sum, where the problem allows; infinite for whatever comes
     spread: float = 1.0  # over 1, of the inputs of activations; under 1, of integer results
     skew: int = 0  # a is scaled down and b up by this many bits, as far as their types allow
+    uneven: bool = False  # whether odd channels of the sum take most of the skew back, so that magnitudes mix
     subnormal: str | None = None  # a, b or output
     planted: tuple[float, ...] = ()  # for one element of each operand
 
@@ -118,7 +119,7 @@ def _sparse(pair: tuple[Operand, Operand], arithmetic: Arithmetic) -> Iterator[R
 
     skew = 0 if arithmetic.is_narrow or arithmetic.amplification else _FAR
     for a_bits, b_bits in dict.fromkeys([share(a, b), share(b, a)[::-1]]):
-        yield Recipe("sparse", _odd(pair[0], a_bits), _odd(pair[1], b_bits), skew=skew)
+        yield Recipe("sparse", _odd(pair[0], a_bits), _odd(pair[1], b_bits), skew=skew, uneven=bool(skew))
         skew = -skew
 
 

@@ -8,6 +8,7 @@ enum Pattern : u64 { RANDOM, SIGNS, CYCLE };
 struct Fill {
     u64 pattern, key, shared_key, is_signed;
     double low, step, scaled_count;  // count * 2^-53
+    double odd_factor;
     u64 keep_start, keep_stop, keep_width;  // a width of zero keeps all
     u64 planted_index;
     double planted_value;
@@ -21,7 +22,7 @@ struct Coordinates {
 // 2^32 is 1 modulo 5.
 __device__ __forceinline__ u32 modulo_5(u64 number) { return (u32(number >> 32) % 5 + u32(number) % 5) % 5; }
 
-// The fill's values along one thread's run. PLAIN is for a random fill that keeps every position.
+// The fill's values along one thread's run. PLAIN is for a random fill that treats every position alike.
 template <bool PLAIN>
 struct Values {
     const Fill& fill;
@@ -64,7 +65,7 @@ struct Values {
         if (index[i] == fill.planted_index) return fill.planted_value;
         if (PLAIN) return random(i);
         if (fill.keep_width && !is_kept(i)) return 0;
-        return fill.pattern == RANDOM ? random(i) : balanced(i);
+        return (fill.pattern == RANDOM ? random(i) : balanced(i)) * (j[i] % 2 ? fill.odd_factor : 1);
     }
 };
 

@@ -79,6 +79,19 @@ def test_bf16_operands_that_pass_through_fp16_lose_their_range():
     assert examine(dot_product("bf16", 27, outputs=50), through_fp16).findings
 
 
+@pytest.mark.parametrize(
+    ("signature", "bits"), [("bf16", 14), ("bf16", 24), ("fp16", 16), ("fp32", 31), ("fp8e4m3", 8)]
+)
+@pytest.mark.parametrize("direction", ["fwd", "dgrad", "wgrad"])
+def test_operands_that_share_an_exponent_lose_their_small_members(signature, bits, direction):
+    def in_fixed_point(values):
+        unit = np.ldexp(1.0, np.frexp(np.abs(values).max(axis=1, keepdims=True))[1] - bits)
+        return np.rint(values / unit) * unit
+
+    faulty = kernel(lambda a, b: in_fixed_point(a) * in_fixed_point(b))
+    assert examine(f"{direction}-{signature}-nchw-n2c4k4-i8-f3", faulty).findings
+
+
 @pytest.mark.parametrize("allow", [*([name] for name in CONTRACTS), CONTRACTS])
 @pytest.mark.parametrize("signature", ["fp32", "bf16"])
 def test_a_lost_term_is_caught_under_every_contract(allow, signature):

@@ -30,6 +30,7 @@ FILLS = [
     Fill(KEY, 1.0, pattern="cycle", signed=False),
     Fill(KEY, 1.0, 1.0, 2, keep=Keep(3, 17, 4)),
     Fill(KEY, 1.0, pattern="cycle", keep=Keep(1, 9)),
+    Fill(KEY, 1.0, 0.25, 3, odd_factor=2.0**-9),
     Fill(KEY, 1.0, 1.0, 2, planted=(0, math.nan)),
     Fill(KEY, 1.0, 1.0, 2, planted=(0, -math.inf)),
 ]
@@ -83,7 +84,7 @@ def test_every_type_from_its_subnormals_to_past_its_range(backend, buffers, type
 @pytest.mark.parametrize("layout", ["nchw", "nhwc"])
 def test_tensors_large_enough_for_long_runs(backend, buffers, layout):
     tensor = Tensor.of(BF16, (3, 67, 75, 71), layout)
-    for fill in (FILLS[1], FILLS[4], FILLS[6]):
+    for fill in (FILLS[1], FILLS[4], FILLS[6], FILLS[8]):
         assert_fills_alike(backend, buffers, tensor, fill)
 
 

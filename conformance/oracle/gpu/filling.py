@@ -28,7 +28,7 @@ def _launch(launcher: Launcher, kernel: str, buffer: DeviceBuffer, fill: Fill, *
     sweep, type, geometry = _target(
         buffer.ptr, tensor.type, tensor.grouped_shape, tensor.grouped_strides, fill.summed_axis
     )
-    plain = "true" if type >= 0 and fill.pattern == "random" and not fill.keep else "false"
+    plain = "true" if type >= 0 and fill.pattern == "random" and not fill.keep and fill.odd_factor == 1 else "false"
     launcher.launch("fill.hip", f"{kernel}<{type}, {plain}>", sweep.blocks, [*geometry, _pack(fill), *rest])
 
 
@@ -55,9 +55,9 @@ def _coordinates(sweep: Sweep, shape: Shape, summed_axis: int) -> bytes:
 
 def _pack(fill: Fill) -> bytes:
     return struct.pack(
-        "4Q3d4Qd",
+        "4Q4d4Qd",
         *(PATTERNS.index(fill.pattern), fill.key % 2**64, fill.shared_key % 2**64, fill.signed),
-        *(fill.low, fill.step, fill.count * 2.0**-53),
+        *(fill.low, fill.step, fill.count * 2.0**-53, fill.odd_factor),
         *(fill.keep or (0, 0, 0)),
         *(fill.planted or (_NO_INDEX, 0.0)),
     )
