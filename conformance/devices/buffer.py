@@ -32,7 +32,7 @@ class DeviceBuffer:
     ) -> Any:
         """The tensor in its logical shape and strides, or the workspace as bytes.
 
-        An engine is called only once its buffers are filled, so they are ready on any `stream`.
+        An engine is called only once its buffers are filled, or works in their own stream, so `stream` is ignored.
         """
         device = self.__dlpack_device__()
         if copy or dl_device not in (None, device):

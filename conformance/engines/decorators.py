@@ -40,10 +40,14 @@ def device_engine(
     /,
     *,
     workspace: int | Callable[..., int] = 0,
+    in_stream: bool = False,
     **declaration: Unpack[Declaration],
 ) -> Any:
-    """For a compiled library: the function takes a problem, its buffers by name, and a stream."""
-    return _decorate(DeviceEngine, function, declaration, workspace=workspace)
+    """For a compiled library: the function takes a problem, its buffers by name, and a stream.
+
+    With `in_stream` it promises to start its work in that stream, so the call need not wait for the fills.
+    """
+    return _decorate(DeviceEngine, function, declaration, workspace=workspace, in_stream=in_stream)
 
 
 def array_engine(function: Callable[..., Any] | None = None, /, **declaration: Unpack[Declaration]) -> Any:

@@ -13,12 +13,14 @@ from conformance.problem import Problem
 @dataclass(frozen=True, eq=False, kw_only=True)
 class DeviceEngine(Engine):
     workspace: int | Callable[..., int] = 0
+    in_stream: bool = False
 
     def prepare(self, p: Problem, device: Memory, variant: Any) -> Execution:
         context = {"device": device.info, "variant": variant}
 
         def run(buffers: Buffers, sanitize: bool) -> None:
-            device.wait()  # the library may use a stream that does not wait for our fills
+            if not self.in_stream:
+                device.wait()  # the library may use a stream that does not wait for our fills
             call(self.function, p, buffers, device.stream, **context)
             device.wait()
 

@@ -126,6 +126,7 @@ def evaluate(monkeypatch):
     yield lambda p: {result.variant: result for result in evaluator.evaluate(engine, p)}
     del sys.modules[adapter.CUDNN.module_name]
     adapter._graph.cache_clear()
+    adapter._notes.cache_clear()
     adapter._handle.cache_clear()
 
 

@@ -1,7 +1,7 @@
 """cuDNN through its frontend. Every plan that its heuristics offer is a variant."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache, lru_cache
 from typing import Any
@@ -122,11 +122,14 @@ def _handle() -> Any:
 
 @lru_cache(maxsize=len(_CONTRACTS) + 1)
 def _graph(p: Problem, note: str | None, /) -> Any:
-    """Holds the plans that were built. With a numerical note, it builds only those that carry it."""
+    """Holds the plans that were built. It builds only those with this numerical note, or with none of the liberties."""
     with _refusals():
         graph = CUDNN.load().Graph(_handle(), **_description(p))
+    notes = CUDNN.load().cudnn.numerical_note
     if note:
-        graph.graph.select_numeric_notes([getattr(CUDNN.load().cudnn.numerical_note, note)])
+        graph.graph.select_numeric_notes([getattr(notes, note)])
+    else:
+        graph.graph.deselect_numeric_notes([getattr(notes, note) for note in _CONTRACTS])
     return graph
 
 
@@ -135,22 +138,37 @@ def _plans(p: Problem) -> list[str]:
     return list(dict.fromkeys(_graph(p, None).plans))
 
 
-def _build(p: Problem, variant: str, note: str | None = None) -> int:
+def _build(p: Problem, variant: str, note: str | None) -> int:
     with _refusals():
         return _graph(p, note).build(variant)
 
 
-def _has_note(p: Problem, variant: str, note: str) -> bool:
-    """The frontend filters plans by their notes, but does not tell them."""
+def _builds(p: Problem, variant: str, note: str | None) -> bool:
     try:
         _build(p, variant, note)
-    except Unsupported:
+    except Unsupported as refusal:
+        if str(refusal) != _BARRED:
+            raise
         return False
     return True
 
 
+@lru_cache(maxsize=1)
+def _notes(p: Problem, variant: str) -> Sequence[str | None]:
+    """Those of the graphs that build the plan. The frontend filters plans by their notes, but does not tell them."""
+    if _builds(p, variant, None):
+        return [None]
+    if notes := [note for note in _CONTRACTS if _builds(p, variant, note)]:
+        return notes
+    raise Unsupported(_BARRED)
+
+
 def _contracts(p: Problem, variant: str) -> list[str]:
-    return [contract for note, contract in _CONTRACTS.items() if _has_note(p, variant, note)]
+    return [_CONTRACTS[note] for note in _notes(p, variant) if note]
+
+
+def _workspace(p: Problem, variant: str) -> int:
+    return _build(p, variant, _notes(p, variant)[0])
 
 
 @device_engine(
@@ -161,12 +179,13 @@ def _contracts(p: Problem, variant: str) -> list[str]:
     features=["strided", "offset", "transposed", "flipped", "post-ops"],
     devices=["cuda"],
     variants=_plans,
-    workspace=_build,
+    workspace=_workspace,
     contracts=_contracts,
     version=CUDNN.version,
+    in_stream=True,
 )
 def cudnn(p: Problem, buffers: Buffers, stream: int, variant: str) -> None:
     CUDNN.load().cudnn.set_stream(_handle(), stream)
     pointers = {name: buffer.ptr for name, buffer in buffers.items()}
     with _refusals():
-        _graph(p, None).execute(variant, pointers, pointers["workspace"])
+        _graph(p, _notes(p, variant)[0]).execute(variant, pointers, pointers["workspace"])

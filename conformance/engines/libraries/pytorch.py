@@ -83,6 +83,7 @@ def _gpu_contracts(p: Problem, device: DeviceInfo) -> list[str]:
     devices=["hip", "cuda"],
     contracts=_gpu_contracts,
     version=_gpu_version,
+    in_stream=True,
     **_SCOPE,
 )
 def torch_gpu(p: Problem, buffers: Buffers, stream: int, device: DeviceInfo) -> None:
