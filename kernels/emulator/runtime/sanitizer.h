@@ -181,8 +181,8 @@ inline void check_alignment(const void* address, Size alignment, const void* cod
     if (alignment > 16) alignment = 16;
     if (!launch->sanitize || Size(address) % alignment == 0 || !area_of(address, 1)) return;
     stop("error", place(code), *current,
-         text("makes a misaligned access: its type needs a multiple of %zu bytes, and it is at %s", alignment,
-              position(address).chars));
+         text("makes a misaligned access: its type needs a multiple of %zu bytes, and it is %zu past one, at %s",
+              alignment, Size(address) % alignment, position(address).chars));
 }
 
 }  // namespace emulator
