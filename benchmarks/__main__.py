@@ -1,15 +1,17 @@
 """python -m benchmarks [NAME...]: prints each measurement, and then a table of results beside their targets."""
 
 import argparse
+from collections.abc import Callable, Iterable
 
 from benchmarks import commands, cpu_reference, gpu_reference, report_page, whole_check
 from benchmarks.measure import Row
 from conformance.errors import Skipped
 
-BENCHMARKS = {
+BENCHMARKS: dict[str, Callable[[], Iterable[Row]]] = {
     "gpu-reference": gpu_reference.resnet,
     "gpu-other-layers": gpu_reference.other_layers,
     "whole-check": whole_check.whole_check,
+    "whole-check-profile": whole_check.profile,
     "batch": whole_check.batch,
     "resnet50": commands.resnet50,
     "small-gpu": commands.small_on_gpu,

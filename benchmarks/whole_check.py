@@ -3,6 +3,7 @@
 import itertools
 import statistics
 import time
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import closing
 from unittest.mock import patch
@@ -10,6 +11,7 @@ from unittest.mock import patch
 from benchmarks import measure
 from benchmarks.gpu_reference import BATCH, reference_seconds
 from benchmarks.measure import Row, problems
+from benchmarks.pytorch import load_torch
 from conformance.devices import open_device
 from conformance.devices.buffer import DeviceBuffer
 from conformance.devices.protocol import Device
@@ -20,6 +22,17 @@ from conformance.oracle.protocol import Subject, Terms
 from conformance.problem import Problem
 
 _SEEDS = itertools.count()  # a new one for each check, so that none finds its sums in the cache
+# By a word in a kernel's name.
+_PHASES = {
+    "contract_": "reference passes",
+    "add_parts": "reference passes",
+    "write_fill": "fills",
+    "screen_output": "comparison",
+    "check_": "checks of inputs and guard bands",
+    "add_digest": "checks of inputs and guard bands",
+    "Mem": "sentinels and summaries",
+    "copy_if": "sentinels and summaries",
+}
 
 
 def oracle_seconds(device: Device, oracle: Oracle, p: Problem) -> float:
@@ -61,6 +74,24 @@ def whole_check() -> Iterator[Row]:
             checks, passes = checks + whole, passes + alone
     ratio = checks / passes
     yield Row("whole check over its reference passes", f"{ratio:.2f}x", "at most 1.5x", ratio <= 1.5)
+
+
+def profile() -> list[Row]:
+    """Where the time of those checks goes, by PyTorch's profiler, which sees every kernel of the process."""
+    device, profiler = open_device("gpu"), load_torch("cuda").profiler
+    layers = list(problems(measure.RESNET, BATCH, signature="bf16"))
+    with closing(Oracle(device)) as oracle:
+        whole = min(sum(oracle_seconds(device, oracle, p) for p in layers) for _ in range(3))
+        with profiler.profile(activities=[profiler.ProfilerActivity.CUDA]) as recording:
+            for p in layers:
+                oracle_seconds(device, oracle, p)
+    microseconds: Counter[str] = Counter()
+    for event in recording.key_averages():
+        if phase := next((phase for word, phase in _PHASES.items() if word in event.key), None):
+            microseconds[phase] += event.self_device_time_total
+    for phase, spent in [*microseconds.most_common(), ("the GPU idle", whole * 1e6 - microseconds.total())]:
+        print(f"{phase:36}{spent / 1e3:6.1f} ms")
+    return []
 
 
 def batch() -> Iterator[Row]:
