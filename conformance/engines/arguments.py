@@ -37,6 +37,8 @@ def pack(value: Any) -> Argument:
     match value:
         case np.integer() | np.bool_():
             return _numpy_integer(value)
+        case Argument():
+            return value
         case None:
             return _scalar(bytes(_POINTER_BYTES), "pointer")
         case str():

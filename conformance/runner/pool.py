@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from itertools import groupby
 from queue import SimpleQueue
 from typing import TypeVar
@@ -40,11 +41,15 @@ def on_workers(
 ) -> Generator[Done, None, None]:
     """Each job goes to the next free runner. Closing the generator ends every child."""
     waiting, handing_out = iter(jobs), threading.Lock()
+    feeder = ThreadPoolExecutor(1)  # expands the next problems while the children work
+    coming = feeder.submit(next, waiting, None)
     finished: SimpleQueue[Done | BaseException | None] = SimpleQueue()
 
     def next_job() -> Job | None:
+        nonlocal coming
         with handing_out:
-            return next(waiting, None)
+            job, coming = coming, feeder.submit(next, waiting, None)
+        return job.result()
 
     def work(runner: Runner) -> None:
         try:
@@ -71,6 +76,7 @@ def on_workers(
             runner.interrupt()
         for thread in filter(threading.Thread.is_alive, threads):
             thread.join()
+        feeder.shutdown()
 
 
 def sum_key(p: Problem) -> tuple[object, ...]:

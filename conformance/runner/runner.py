@@ -1,12 +1,13 @@
 """Evaluates engines in a child process, which is replaced when it is lost or may be damaged."""
 
 from collections import Counter, deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
 from conformance.devices.protocol import DeviceInfo
 from conformance.engines.engine import Engine
+from conformance.engines.registry import find_engine
 from conformance.errors import DeviceError, KernelFault, Skipped
 from conformance.findings import Finding
 from conformance.problem import Problem
@@ -35,6 +36,7 @@ class Runner:
         self._history: deque[Ran] = deque(maxlen=_REMEMBERED_CASES)  # of the present child
         self._confirmed: Counter[tuple[Parcel, frozenset[str]]] = Counter()
         self._places: dict[tuple[str, str, bool], dict[str, Any]] = {}
+        self._listed: dict[Hashable, list[Result]] = {}  # by the present child, for engines with fixed variants
         self._interrupted = False
 
     def __enter__(self) -> Self:
@@ -49,6 +51,7 @@ class Runner:
             self._child.close()
         self._child = None
         self._history.clear()
+        self._listed.clear()
 
     def interrupt(self) -> None:
         """From another thread: the request in hand, and every later one, raises InterruptedError."""
@@ -77,9 +80,10 @@ class Runner:
 
     def evaluate(self, engine: Engine | str, p: Problem, after: Sequence[Problem] = ()) -> list[Result]:
         """One result for each variant. The problems in `after` run first, in a fresh process, and are not judged."""
+        engine = find_engine(engine) if isinstance(engine, str) else engine
         parcel = Parcel.of(engine)
         results, checked = [], 0
-        for case in self._declined(engine, p) or self._cases(parcel, p):
+        for case in self._foresee_cases(engine, parcel, p):
             if case.status != PENDING:
                 result = case
             elif after:
@@ -125,13 +129,20 @@ class Runner:
         except ChildLost as lost:
             raise DeviceError(f"cannot open the device {self.settings.device}: {lost}") from None
 
-    def _declined(self, engine: Engine | str, p: Problem) -> list[Result]:
-        """Most of a broad matrix lies outside what one engine declares, and that needs no child to tell."""
-        if isinstance(engine, str) or not (refusal := engine.scope.refusal(p)):
-            return []
-        if not (place := self._places.get((self.settings.wanted_device, self.settings.arch, engine.needs_device))):
-            return []
-        return [Result(id=p.id, engine=engine.name, **place, status="unsupported", reason=refusal, name=p.name)]
+    def _foresee_cases(self, engine: Engine, parcel: Parcel, p: Problem) -> list[Result]:
+        """As `_cases`, but where it can, from what the child said of earlier problems."""
+        settings = self.settings
+        if refusal := engine.scope.refusal(p):
+            if place := self._places.get((settings.wanted_device, settings.arch, engine.needs_device)):
+                return [Result(id=p.id, engine=engine.name, **place, status="unsupported", reason=refusal, name=p.name)]
+            return self._cases(parcel, p)
+        key = (parcel, settings.wanted_device, settings.arch, settings.variants, settings.rule)
+        if listed := self._listed.get(key):
+            return [replace(case, id=p.id, name=p.name) for case in listed]
+        cases = self._cases(parcel, p)
+        if engine.spec and not callable(engine.variants) and cases[0].status == PENDING:
+            self._listed[key] = cases
+        return cases
 
     def _cases(self, parcel: Parcel, p: Problem) -> list[Result]:
         try:

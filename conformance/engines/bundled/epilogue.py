@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from conformance.engines import Launch
+from conformance.engines.arguments import pack
 from conformance.engines.bundled.views import Struct, View, for_each_point, indices
 from conformance.problem import Problem
 from conformance.problem.problem import Step
@@ -15,7 +16,7 @@ OPERATIONS = (
 _BROADCAST_FORMS = {"bias": "add", "scale": "mul"}
 _LONGEST_CHAIN = 16
 _NO_OPERAND = View(None, FP32, (1,) * 6, (0,) * 6).struct()
-_UNUSED_STEP = (0, 0.0, 0.0, _NO_OPERAND)
+_UNUSED_STEP = pack((0, 0.0, 0.0, _NO_OPERAND))  # once, since these are most of every launch's arguments
 
 
 @dataclass(frozen=True)
