@@ -16,9 +16,11 @@ from conformance.runner.settings import Settings
 Job = TypeVar("Job")
 Done = TypeVar("Done")
 
+# In multiply-adds: what any problem costs, and what filling and judging one element costs.
+_PROBLEM_COST = 10**6
+_ELEMENT_COST = 100
 # Neighbours go to one worker: they may share a reference, and a stale cache shows between them.
-_BATCH_PROBLEMS = 8
-_BATCH_MULTIPLY_ADDS = 10**7
+_BATCH_COST = 10**7
 
 
 def evaluate_all(
@@ -84,12 +86,18 @@ def sum_key(p: Problem) -> tuple[object, ...]:
     return (p.signature, p.direction, p.n, p.c, p.k, p.groups, p.size, p.filter, p.stride, p.dilation, p.pad_before)
 
 
+def cost(p: Problem) -> int:
+    return _PROBLEM_COST + p.plain.multiply_adds + _ELEMENT_COST * (p.x.elements + p.w.elements + p.y.elements)
+
+
 def _batches(problems: Iterable[Problem]) -> Iterator[list[Problem]]:
     batch: list[Problem] = []
-    for _, alike in groupby(problems, sum_key):
-        batch += alike
-        if len(batch) >= _BATCH_PROBLEMS or batch[-1].plain.multiply_adds >= _BATCH_MULTIPLY_ADDS:
+    total = 0
+    for _, (first, *others) in groupby(problems, sum_key):
+        batch += (first, *others)
+        total += cost(first) * (1 + len(others))
+        if total >= _BATCH_COST:
             yield batch
-            batch = []
+            batch, total = [], 0
     if batch:
         yield batch

@@ -8,12 +8,9 @@ from itertools import chain, compress, groupby
 
 from conformance.errors import InputError
 from conformance.problem import Problem
-from conformance.runner.pool import sum_key
+from conformance.runner.pool import cost, sum_key
 
 _MOST_SHARDS = 10_000
-# In multiply-adds: what any problem costs, and what filling and judging one element costs.
-_PROBLEM_COST = 10**6
-_ELEMENT_COST = 100
 
 
 @dataclass(frozen=True)
@@ -57,7 +54,3 @@ class _Portion:
     def __iter__(self) -> Iterator[Problem]:
         runs = (alike for _, alike in groupby(self.problems, sum_key))
         return chain.from_iterable(compress(runs, self.is_ours))
-
-
-def cost(p: Problem) -> int:
-    return _PROBLEM_COST + p.plain.multiply_adds + _ELEMENT_COST * (p.x.elements + p.w.elements + p.y.elements)

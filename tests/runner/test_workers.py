@@ -2,7 +2,8 @@ import pytest
 
 from conformance import InputError, sources
 from conformance.runner import workers
-from conformance.runner.shards import Shard, cost
+from conformance.runner.pool import cost
+from conformance.runner.shards import Shard
 
 
 @pytest.mark.parametrize(("cores", "gpus", "expected"), [(16, 0, 16), (16, 1, 4), (16, 8, 16), (20, 8, 16), (2, 4, 4)])
