@@ -45,7 +45,7 @@ def device_engine(
 ) -> Any:
     """For a compiled library: the function takes a problem, its buffers by name, and a stream.
 
-    With `in_stream` it promises to start its work in that stream, so the call need not wait for the fills.
+    With `in_stream` it promises that its work takes effect in the order of that stream, so we need not wait for it.
     """
     return _decorate(DeviceEngine, function, declaration, workspace=workspace, in_stream=in_stream)
 

@@ -23,6 +23,7 @@ class Execution:
     workspace: int = 0
     compile: Callable[[bool], None] = lambda sanitize: None  # called once before the runs, off the engine's clock
     threads: int = 0  # that one run launches, where that is known
+    start: Callable[[Buffers], None] | None = None  # as `run`, but it only puts the work into the device's stream
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -57,13 +57,16 @@ class HipEngine(Engine):
                     check_arguments(step.program.kernel, step.arguments, step.kernel.parameters)
                     step.device.compile(step.program, watched=sanitize)
 
-        def run(buffers: Buffers, sanitize: bool) -> None:
+        def start(buffers: Buffers, sanitize: bool = False) -> None:
             for step in steps:
                 step.run(buffers, sanitize)
+
+        def run(buffers: Buffers, sanitize: bool) -> None:
+            start(buffers, sanitize)
             device.wait()
 
         threads = sum(math.prod(step.grid + step.block) for step in steps if isinstance(step, _Launching))
-        return Execution(run, plan.workspace, compile, threads)
+        return Execution(run, plan.workspace, compile, threads, start)
 
     def _step(self, step: Launch | Zero, device: Device, sizes: Mapping[str, int]) -> "_Launching | _Zeroing":
         if isinstance(step, Zero):

@@ -18,11 +18,14 @@ class DeviceEngine(Engine):
     def prepare(self, p: Problem, device: Memory, variant: Any) -> Execution:
         context = {"device": device.info, "variant": variant}
 
+        def start(buffers: Buffers) -> None:
+            call(self.function, p, buffers, device.stream, **context)
+
         def run(buffers: Buffers, sanitize: bool) -> None:
             if not self.in_stream:
                 device.wait()  # the library may use a stream that does not wait for our fills
-            call(self.function, p, buffers, device.stream, **context)
+            start(buffers)
             device.wait()
 
         workspace = call(self.workspace, p, **context) if callable(self.workspace) else self.workspace
-        return Execution(run, operator.index(workspace))
+        return Execution(run, operator.index(workspace), start=start if self.in_stream else None)

@@ -70,7 +70,7 @@ class Streak(Protocol):
         """Takes the run that has just ended. Its buffers may then be filled again."""
 
     def settle(self) -> tuple[list[float], bool]:
-        """The share of each run before the first that failed, and whether one did. The streak is then empty.
+        """Waits. The share of each run before the first that failed, and whether one did. The streak is then empty.
 
         After a failure, the arena is as that run left it.
         """

@@ -1,7 +1,7 @@
 """Runs an engine on the guarded buffers of one problem, and says what each run did."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,7 +12,7 @@ from conformance.devices.protocol import Memory
 from conformance.oracle.backend import Backend, Damage, Screen, Screening, Streak, Sum
 from conformance.oracle.guarded import Guarded, Poison, lay_out
 from conformance.oracle.probes import Probe, geometry
-from conformance.oracle.protocol import Subject
+from conformance.oracle.protocol import RunEngine, Subject
 from conformance.problem import Problem
 
 MOST_READ_BACK = 1 << 26  # elements
@@ -71,7 +71,8 @@ class Harness:
         self._is_long = problem.plain.multiply_adds > _LONG_REFERENCE
 
     def run(self, probe: Probe, poison: Poison) -> Trial:
-        self._run_engine(probe, poison)
+        self._load(probe, poison)
+        self._subject.run(self.buffers, probe.name)
         return self._judge(probe, poison)
 
     def run_each(self, runs: Sequence[Run]) -> Iterator[Trial]:
@@ -79,39 +80,47 @@ class Harness:
         if not (streak := self._streak):
             yield from (self.run(*run) for run in runs)
             return
-        done = 0
-        while done < len(runs):
-            # The first goes alone: most faults show at once, and should get no chance to do more harm.
-            trials = self._run_ahead(streak, runs[done : done + streak.most_runs] if done else runs[:1])
-            done += len(trials)
+        # The first goes alone: most faults show at once, and should get no chance to do more harm.
+        trials = self._run_ahead(streak, runs[:1], nullcontext(self._subject.run))
+        while runs := runs[len(trials) :]:
             yield from trials
+            batch = runs[: streak.most_runs]
+            trials = self._run_ahead(streak, batch, self._queue(len(batch)))
+        yield from trials
 
     def execute(self, probe: Probe, poison: Poison) -> dict[str, Damage]:
         """Fills the buffers and runs the engine, but does not judge the outputs."""
-        self._run_engine(probe, poison)
+        self._load(probe, poison)
+        self._subject.run(self.buffers, probe.name)
         return self._damage(probe, poison)
 
-    def _run_ahead(self, streak: Streak, runs: Sequence[Run]) -> list[Trial]:
+    def _queue(self, runs: int) -> AbstractContextManager[RunEngine]:
+        """A long reference must not be timed together with the engine."""
+        queue = self._subject.queue
+        return queue(runs) if queue and not self._is_long else nullcontext(self._subject.run)
+
+    def _run_ahead(self, streak: Streak, runs: Sequence[Run], engine: AbstractContextManager[RunEngine]) -> list[Trial]:
         """The trials up to the first that fails."""
-        try:
-            for probe, poison in runs:
-                self._run_engine(probe, poison)
-                streak.add(self._guarded.expected(probe.fills, poison), self._screens(probe, poison).values())
-        except Exception:
-            shares, failed = streak.settle()
-            if not failed:  # a failure that came first is the verdict
-                raise
-        else:
-            shares, failed = streak.settle()
+        with engine as run_engine:
+            try:
+                for probe, poison in runs:
+                    self._load(probe, poison)
+                    run_engine(self.buffers, probe.name)
+                    streak.add(self._guarded.expected(probe.fills, poison), self._screens(probe, poison).values())
+            except Exception:
+                shares, failed = streak.settle()
+                if not failed:  # a failure that came first is the verdict
+                    raise
+            else:
+                shares, failed = streak.settle()
         output = self.problem.output_name
         passes = [Trial(*run, {}, output, Screening(share=share)) for run, share in zip(runs, shares, strict=False)]
         return [*passes, self._judge(*runs[len(passes)])] if failed else passes
 
-    def _run_engine(self, probe: Probe, poison: Poison) -> None:
+    def _load(self, probe: Probe, poison: Poison) -> None:
         self._guarded.load(probe.fills, poison)
         if self._is_long:
             self._memory.wait()  # or our own work would count against the engine's time limit
-        self._subject.run(self.buffers, probe.name)
 
     def _judge(self, probe: Probe, poison: Poison) -> Trial:
         damage, share = self._damage(probe, poison), 0.0

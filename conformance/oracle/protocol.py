@@ -1,6 +1,7 @@
 """What the runner gives the oracle, and what it gets back."""
 
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,13 +12,17 @@ CONTRACTS = ("tf32", "narrow-partials", "transform", "flush-subnormals", "trunca
 OPTIONAL_PROBES = ("subnormals", "nonfinite")
 RULES = ("hipdnn", "hipdnn-statistical", "ck", "miopen", "benchdnn", "pytorch")
 
+RunEngine = Callable[[Mapping[str, DeviceBuffer], str], None]  # takes the buffers, and the probe's name
+
 
 @dataclass(frozen=True)
 class Subject:
-    """An engine made ready for one problem. `run(buffers, probe)` returns once the outputs are written."""
+    """An engine made ready for one problem. `run` returns once the outputs are written."""
 
-    run: Callable[[Mapping[str, DeviceBuffer], str], None]
+    run: RunEngine
     workspace: int = 0
+    # For so many runs, lends a function that only puts the work into the stream. Wait for the device before leaving.
+    queue: Callable[[int], AbstractContextManager[RunEngine]] | None = None
 
 
 @dataclass(frozen=True)

@@ -4,13 +4,14 @@ import os
 import struct
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 
 from conformance.devices.protocol import DeviceInfo
 from conformance.problem import Problem
 
 _BASE_SECONDS = 60
+_OWN_SECONDS = 60  # in which the oracle may have to compile its kernels
 # Multiply-adds a second that the slowest honest kernel gets through; on the host, under the sanitizer.
 _SLOWEST_ON_GPU = 1e9
 _SLOWEST_ON_HOST = 1e6
@@ -67,15 +68,30 @@ class Clock:
     limit: float
     watcher: Watcher
     seconds: float = 0.0
-    probe: str | None = None  # the last one that the engine ran
+    probe: str | None = None  # the last one that the engine ran, where that is known
 
     @contextmanager
     def running(self, probe: str | None = None) -> Iterator[None]:
-        self.probe = probe
-        self.watcher(Stretch(probe, self.limit, time.monotonic()))
+        with self._watched(probe, self.limit), self.counting():
+            yield
+
+    def queueing(self, runs: int) -> AbstractContextManager[None]:
+        """Any call to the device may wait for a queued run, so they are timed together, and our own work with them."""
+        return self._watched(None, runs * self.limit + _OWN_SECONDS)
+
+    @contextmanager
+    def counting(self) -> Iterator[None]:
         start = time.perf_counter()
         try:
             yield
         finally:
             self.seconds += time.perf_counter() - start
+
+    @contextmanager
+    def _watched(self, probe: str | None, limit: float) -> Iterator[None]:
+        self.probe = probe
+        self.watcher(Stretch(probe, limit, time.monotonic()))
+        try:
+            yield
+        finally:
             self.watcher(None)

@@ -3,23 +3,22 @@
 import re
 import time
 import zlib
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import count
 from pathlib import Path
 from typing import Any
 
 from conformance.devices.protocol import DeviceInfo
-from conformance.engines.engine import Buffers, Engine, variant_name
-from conformance.engines.registry import describe_exception
-from conformance.errors import DeviceError, EngineError, InputError, KernelFault, Skipped, Unsupported, unknown
+from conformance.engines.engine import Engine, variant_name
+from conformance.errors import EngineError, InputError, KernelFault, Skipped, Unsupported, unknown
 from conformance.findings import Finding
 from conformance.oracle.protocol import CONTRACTS, Subject, Terms, Verdict
 from conformance.problem import Problem
 from conformance.runner.benches import Bench, bench_for
 from conformance.runner.clock import Clock, Watcher, default_timeout
 from conformance.runner.result import PENDING, Result
+from conformance.runner.runs import Runs, blaming
 from conformance.runner.settings import Settings
 
 _LISTING_SECONDS = 300  # a library may build every plan to list them
@@ -71,7 +70,7 @@ class Evaluator:
             present = bench_for(self.settings.wanted_device, self.settings.arch).device.info.name
             if present not in engine.devices:
                 raise Skipped(f"it runs only on {' and '.join(engine.devices)}, not on {present}")
-        with _blaming(engine):
+        with blaming(engine):
             return info, engine.library_version()
 
     def _run(
@@ -99,7 +98,7 @@ class Evaluator:
         return bench_for(self._device_name(engine), self.settings.arch)
 
     def _variants(self, engine: Engine, p: Problem, clock: Clock) -> dict[str | None, Any]:
-        with clock.running(), _blaming(engine):
+        with clock.running(), blaming(engine):
             listed = engine.variants_for(p, self._bench(engine).device.info)
         variants = {variant_name(variant): variant for variant in listed}
         if len(variants) < len(listed):
@@ -119,49 +118,25 @@ class Evaluator:
         return variants[name]
 
     def _contracts(self, engine: Engine, p: Problem, variant: Any) -> tuple[str, ...]:
-        with _blaming(engine):
+        with blaming(engine):
             declared = engine.contracts_for(p, variant, self._bench(engine).device.info)
         for name in sorted(declared - set(CONTRACTS)):
             raise EngineError(f"{engine.name}: {unknown('contract', name, CONTRACTS)}")
         return tuple(sorted(declared.union(self.settings.allow)))
 
     def _subject(self, engine: Engine, p: Problem, variant: Any, clock: Clock) -> Subject:
-        with clock.running(), _blaming(engine):
+        with clock.running(), blaming(engine):
             execution = engine.prepare(p, self._bench(engine).device, variant)
         if execution.workspace < 0:
             raise KernelFault("error", f"the engine asks for a workspace of {execution.workspace} bytes")
         execution.compile(self.settings.sanitize)
         clock.limit = self.settings.timeout or default_timeout(p, self._bench(engine).device.info, execution.threads)
-        runs = count()
-
-        def run(buffers: Buffers, probe: str) -> None:
-            is_first = next(runs) == 0
-            try:
-                with clock.running(probe), _blaming(engine):
-                    execution.run(buffers, self.settings.sanitize and is_first)
-            except Unsupported as refusal:
-                if is_first:
-                    raise
-                # To accept this would hide whatever the earlier runs got wrong.
-                raise KernelFault("error", f"the engine ran this problem, and then declined it: {refusal}") from None
-
-        return Subject(run, execution.workspace)
+        return Runs(engine, execution, clock, self.settings.sanitize).subject()
 
     def _terms(self, case: Result) -> Terms:
         settings = self.settings
         save_to = settings.save_failures and _failure_file(settings.save_failures, case)
         return Terms(settings.seed, frozenset(case.contracts), frozenset(settings.probes), settings.rule, save_to)
-
-
-@contextmanager
-def _blaming(engine: Engine) -> Iterator[None]:
-    """An exception from the engine's code is a finding of that case. One from ours ends the child."""
-    try:
-        yield
-    except (Unsupported, Skipped, KernelFault, InputError, DeviceError, KeyboardInterrupt):
-        raise
-    except BaseException as error:  # sys.exit and pytest.fail raise no Exception
-        raise KernelFault("error", describe_exception(error, engine.file)) from error
 
 
 def _judged(case: Result, verdict: Verdict) -> Result:

@@ -1,4 +1,13 @@
+from unittest.mock import patch
+
+import pytest
+
 import conformance
+from conformance.engines.registry import find_engine
+from conformance.oracle import Oracle, oracle
+from conformance.oracle.gpu import GpuBackend
+from conformance.runner import evaluator
+from conformance.runner.benches import Bench, bench_for
 from conformance.runner.evaluator import Evaluator
 from conformance.runner.settings import Settings
 
@@ -11,8 +20,9 @@ def longest_limit(blocks, **settings):
         return conformance.Launch(IDLE, "idle", grid=blocks, block=100)
 
     stretches = []
-    evaluator = Evaluator(Settings(device="emulator", sanitize=False, **settings), stretches.append)
-    evaluator.evaluate(engine, conformance.Problem.parse("fwd-fp32-nchw-n1c1k1-i1x1-f1x1"))
+    Evaluator(Settings(device="emulator", sanitize=False, **settings), stretches.append).evaluate(
+        engine, conformance.Problem.parse("fwd-fp32-nchw-n1c1k1-i1x1-f1x1")
+    )
     return max(stretch.limit for stretch in stretches if stretch and stretch.probe)
 
 
@@ -20,3 +30,23 @@ def test_idle_threads_earn_time_on_the_emulator():
     assert round(longest_limit(blocks=1)) == 60
     assert round(longest_limit(blocks=2000)) == 62
     assert longest_limit(blocks=2000, timeout=5) == 5
+
+
+@pytest.mark.parametrize("in_stream", [False, True])
+def test_no_run_on_a_gpu_is_off_the_clock_even_when_queued(in_stream):
+    device, stretches, seen = bench_for("emulator", "gfx1100").device, [], []
+    p = conformance.Problem.parse("fwd-fp32-nchw-n2c2k3-i5x5-f3x3")
+    naive = find_engine("naive").prepare(p, device, None)
+
+    @conformance.device_engine(in_stream=in_stream)
+    def engine(p, buffers, stream):
+        seen.append(stretches[-1])
+        naive.run(buffers, False)
+
+    with patch.object(oracle, "_backend_for", GpuBackend):
+        bench = Bench(device, Oracle(device))
+    with patch.object(evaluator, "bench_for", return_value=bench):
+        [result] = Evaluator(Settings(timeout=2), stretches.append).evaluate(engine, p)
+    assert result.passed
+    assert (seen[0].probe, seen[0].limit, stretches[-1]) == ("exact", 2, None)
+    assert {stretch.limit for stretch in seen[1:]} == {2 * len(seen[1:]) + 60 if in_stream else 2}

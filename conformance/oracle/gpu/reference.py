@@ -12,7 +12,7 @@ from conformance.oracle.block import Block
 from conformance.oracle.gpu.contraction import Box
 from conformance.oracle.gpu.kernels import Launcher, blocks_for, words
 from conformance.oracle.gpu.schedule import plan
-from conformance.problem import PlainConv, Shape, Tensor
+from conformance.problem import ElementType, PlainConv, Shape, Tensor
 from conformance.problem.types import OUTPUT_ROLE
 
 _PARTS_BYTES = 128 << 20
@@ -55,6 +55,7 @@ class Reference:
         self.parts = Block(self._device, "partial sums")
         self.parts_bytes = min(_PARTS_BYTES, self._device.info.compute_units << 20)
         self._one = Block(self._device)
+        self._one_type: ElementType | None = None
 
     def convolve(
         self, conv: PlainConv, pointers: Mapping[str, int], box: Box, target: int, squares: bool, finite: bool = True
@@ -82,7 +83,9 @@ class Reference:
     def _pointer(self, conv: PlainConv, role: str, pointers: Mapping[str, int]) -> int:
         if name := getattr(conv, f"{role}_name"):
             return pointers[name]
-        self._device.write(self._one.at_least(8), np.ones(1, conv.x.dtype).view(np.uint8))
+        if not self._one.ptr or conv.x.type != self._one_type:  # since a copy waits for the device
+            self._device.write(self._one.at_least(8), np.ones(1, conv.x.dtype).view(np.uint8))
+            self._one_type = conv.x.type
         return self._one.ptr
 
     def close(self) -> None:

@@ -47,7 +47,10 @@ class GpuStreak:
 
     def settle(self) -> tuple[list[float], bool]:
         runs, self._runs = self._runs, 0
-        slots = _SLOT.iter_unpack(self.mailbox.collect(runs * _SLOT.size)) if runs else ()
+        if not runs:
+            self.launcher.device.wait()
+            return [], False
+        slots = _SLOT.iter_unpack(self.mailbox.collect(runs * _SLOT.size))
         shares = [slot[_SHARE] for slot in itertools.takewhile(lambda slot: not any(slot[_FAULT_COUNTS]), slots)]
         if failed := len(shares) < runs:
             self._copy_if_first_failure(len(shares), self.stash, self.arena)

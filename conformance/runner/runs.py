@@ -1,0 +1,56 @@
+"""An engine's runs on one problem: on the clock, and with its exceptions turned into findings."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from conformance.engines.engine import Buffers, Engine, Execution
+from conformance.engines.registry import describe_exception
+from conformance.errors import DeviceError, InputError, KernelFault, Skipped, Unsupported
+from conformance.oracle.protocol import RunEngine, Subject
+from conformance.runner.clock import Clock
+
+
+@contextmanager
+def blaming(engine: Engine) -> Iterator[None]:
+    """An exception from the engine's code is a finding of that case. One from ours ends the child."""
+    try:
+        yield
+    except (Unsupported, Skipped, KernelFault, InputError, DeviceError, KeyboardInterrupt):
+        raise
+    except BaseException as error:  # sys.exit and pytest.fail raise no Exception
+        raise KernelFault("error", describe_exception(error, engine.file)) from error
+
+
+class Runs:
+    def __init__(self, engine: Engine, execution: Execution, clock: Clock, sanitize: bool) -> None:
+        self._engine, self._execution, self._clock, self._sanitize = engine, execution, clock, sanitize
+        self._has_run = False
+
+    def subject(self) -> Subject:
+        return Subject(self._run, self._execution.workspace, self._queue if self._execution.start else None)
+
+    def _run(self, buffers: Buffers, probe: str) -> None:
+        with self._clock.running(probe), self._attempt():
+            self._execution.run(buffers, self._sanitize and not self._has_run)
+
+    @contextmanager
+    def _queue(self, count: int) -> Iterator[RunEngine]:
+        with self._clock.queueing(count):
+            yield self._start
+
+    def _start(self, buffers: Buffers, probe: str) -> None:
+        assert self._execution.start
+        with self._clock.counting(), self._attempt():
+            self._execution.start(buffers)
+
+    @contextmanager
+    def _attempt(self) -> Iterator[None]:
+        try:
+            with blaming(self._engine):
+                yield
+        except Unsupported as refusal:
+            if not self._has_run:
+                raise
+            # To accept this would hide whatever the earlier runs got wrong.
+            raise KernelFault("error", f"the engine ran this problem, and then declined it: {refusal}") from None
+        self._has_run = True
