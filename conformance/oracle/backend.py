@@ -91,6 +91,9 @@ class Backend(Protocol):
     def fill(self, buffer: DeviceBuffer, fill: Fill) -> None:
         """Writes the elements, and leaves the gaps alone."""
 
+    def poison_shared(self, sentinel: int) -> None:
+        """Leaves this byte in a GPU's shared memory, for the next kernel to find."""
+
     def check(self, placed: Sequence[Placed]) -> list[Damage]: ...
 
     def screen(self, screen: Screen) -> Screening:

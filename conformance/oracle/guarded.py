@@ -10,14 +10,14 @@ from conformance.oracle.backend import Backend, Placed
 from conformance.oracle.fills import Fill
 from conformance.problem import Problem, Tensor
 
-WORKSPACE = "workspace"
+WORKSPACE, SHARED = "workspace", "shared memory"
 # NaN poisons whatever reads it, but hides an addition to itself; so do the large values. The small one does neither.
 NAN, SMALL, LARGE, NEGATIVE = SENTINELS = (0xFF, 0x3C, 0x7B, 0xFB)
 
 _OLD_OUTPUT = "old output"
 _NARROWEST_BAND, _WIDEST_BAND = 1 << 14, 1 << 20  # a band is as large as its buffer, within these limits
 
-Poison = Mapping[str, int]  # the sentinel of each buffer; zero for those left out
+Poison = Mapping[str, int]  # the sentinel of each buffer, and of SHARED; zero for those left out
 
 
 class Span(NamedTuple):
@@ -58,7 +58,7 @@ class Guarded:
         self.as_filled = self.buffers | old  # with a copy in place of an output that is also an input
 
     def poison(self, sentinel: int) -> Poison:
-        return {name: _byte(sentinel, buffer.tensor) for name, buffer in self.buffers.items()}
+        return {name: _byte(sentinel, buffer.tensor) for name, buffer in self.buffers.items()} | {SHARED: sentinel}
 
     def load(self, fills: Mapping[str, Fill], poison: Poison) -> None:
         placed = [
@@ -70,6 +70,7 @@ class Guarded:
         for one in placed:
             if one.fill:
                 self._backend.fill(one.buffer, one.fill)
+        self._backend.poison_shared(poison.get(SHARED, 0))  # last, since other kernels may use it as their cache
 
     def expected(self, fills: Mapping[str, Fill], poison: Poison) -> list[Placed]:
         """What must be left of that load after a run, in the order of `buffers`."""

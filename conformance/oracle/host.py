@@ -69,6 +69,9 @@ class HostBackend:
         contents = self._of(buffer)
         contents.elements[...] = contents.generated(fill)
 
+    def poison_shared(self, sentinel: int) -> None:
+        """The emulator sees to its own."""
+
     def check(self, placed: Sequence[Placed]) -> list[Damage]:
         return [Damage(*_stray(place), *self._changed(place)) for place in placed]
 

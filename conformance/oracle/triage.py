@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from conformance.oracle.guarded import NAN, SMALL, WORKSPACE
+from conformance.oracle.guarded import NAN, SMALL
 from conformance.oracle.harness import Harness, Trial
 
 
@@ -34,13 +34,13 @@ def _memory_rulings(harness: Harness, trial: Trial, clean: Trial) -> Iterator[Ru
         yield Ruling("unwritten", unwritten)
         return
     poisoned = (
-        name for name in harness.buffers if not harness.run(trial.probe, {name: trial.poison[name]}).agrees_with(clean)
+        name for name in trial.poison if not harness.run(trial.probe, {name: trial.poison[name]}).agrees_with(clean)
     )
     culprit = next(poisoned, None)
     if culprit is None or not harness.run(trial.probe, {}).agrees_with(clean):
         yield Ruling("nondeterministic", trial)
         return
-    is_input = culprit != WORKSPACE and culprit in harness.problem.inputs
+    is_input = culprit in harness.problem.inputs
     if not is_input:
         readable = harness.run(trial.probe, {culprit: SMALL})  # a number shows what became of it, unlike NaN
         yield Ruling("stale-memory", readable if readable.wrong else trial, culprit)

@@ -122,8 +122,8 @@ CATALOGUE: dict[str, list[Fault]] = {
         Fault("holes-between-strides-unwritten", kernel.gather, "unwritten", **_DGRAD),
         Fault("workspace-assumed-zero", kernel.split_with_workspace, "stale-memory", **_WGRAD, **_BF16),
         Fault("empty-split-leaves-its-slab", kernel.split_with_workspace, "stale-memory", **_WGRAD, **_BF16),
-        Fault("tile-tail-never-written", kernel.tiled, "stale-memory", **_EMULATED),
-        Fault("spare-threads-leave-before-loading", kernel.tiled, "stale-memory", **_EMULATED),
+        Fault("tile-tail-never-written", kernel.tiled, "stale-memory"),
+        Fault("spare-threads-leave-before-loading", kernel.tiled, "stale-memory"),
         Fault("global-totals-never-cleared", kernel.bias_gradient, "nondeterministic stale-memory", **_BGRAD),
     ],
     "narrow accumulation": [

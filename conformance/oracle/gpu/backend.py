@@ -14,7 +14,7 @@ from conformance.oracle.gpu.contraction import Box
 from conformance.oracle.gpu.damage import find_damage
 from conformance.oracle.gpu.digests import Digests
 from conformance.oracle.gpu.filling import write_fill
-from conformance.oracle.gpu.kernels import Launcher
+from conformance.oracle.gpu.kernels import Launcher, words
 from conformance.oracle.gpu.mailbox import Mailbox
 from conformance.oracle.gpu.reference import Reference, slices
 from conformance.oracle.gpu.screening import Basis, merge, screen_box
@@ -60,6 +60,13 @@ class GpuBackend:
     def fill(self, buffer: DeviceBuffer, fill: Fill) -> None:
         write_fill(self._launcher, buffer, fill)
         self._digests.record(buffer, fill)
+
+    def poison_shared(self, sentinel: int) -> None:
+        info = self._launcher.device.info
+        blocks, nbytes = 2 * info.compute_units, info.limits.shared_bytes
+        self._launcher.launch(
+            "shared.hip", "poison_shared", blocks, [words(sentinel), words(nbytes // 8)], shared=nbytes
+        )
 
     def check(self, placed: Sequence[Placed]) -> list[Damage]:
         return find_damage(self._launcher, self._mailbox, self._digests, placed)

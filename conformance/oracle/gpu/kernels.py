@@ -39,13 +39,15 @@ class Launcher:
         self.device = device
         self._kernels: dict[str, Kernel] = {}
 
-    def launch(self, file: str, name: str, blocks: int, arguments: Sequence[bytes], threads: int = THREADS) -> None:
+    def launch(
+        self, file: str, name: str, blocks: int, arguments: Sequence[bytes], threads: int = THREADS, shared: int = 0
+    ) -> None:
         """Every kernel takes the number of the launch's first block, and then `arguments`."""
         if (kernel := self._kernels.get(name)) is None:
             kernel = self._kernels[name] = self.device.compile(program(file, name))
         for first in range(0, blocks, _MOST_BLOCKS):
             grid = (min(blocks - first, _MOST_BLOCKS), 1, 1)
-            self.device.launch(kernel, grid, (threads, 1, 1), 0, [words(first), *arguments])
+            self.device.launch(kernel, grid, (threads, 1, 1), shared, [words(first), *arguments])
 
 
 def blocks_for(threads: int) -> int:
