@@ -70,6 +70,18 @@ def test_a_contract_does_not_hide_a_finding_of_precision(monkeypatch):
     assert script_fault("torch", Case(problem(), contracts=("truncate-output",), kinds=frozenset(["precision"])))
 
 
+def test_tf32_may_cut_its_operands_but_must_be_exact_on_small_integers(monkeypatch):
+    monkeypatch.setattr(torch, "convolution", rounds_to_tf32)
+    assert script_fault("torch", problem(signature="tf32")) is None
+    monkeypatch.setattr(torch, "convolution", lambda *tensors, **window: convolution(*tensors, **window) * (1 - 2**-10))
+    assert script_fault("torch", problem(signature="tf32"))
+
+
+def test_a_contract_leaves_8_bit_operands_no_wider_margin_than_bf16():
+    cases = [Case(problem(signature=word), "eng7", ("narrow-partials",)) for word in ("bf16", "fp8e5m2/fp32")]
+    assert all("liberty=0.125" in write_script("cudnn", [case], [], 0, 60) for case in cases)
+
+
 def test_script_keeps_the_sequence(monkeypatch):
     first = {}
     monkeypatch.setattr(

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from conformance.engines.libraries.script.excerpt import Excerpt, excerpt
 from conformance.engines.libraries.script.spelling import block, enclosed, keywords
 from conformance.problem import Problem
-from conformance.problem.types import TF32
+from conformance.problem.types import BF16, TF32
 
 _POST_OPS = {
     "bias": "v + {operand}",
@@ -34,6 +34,7 @@ def spell_judge(p: Problem, contracts: Sequence[str]) -> str:
         bits=p.signature.accumulator.precision,
         finish=p.post_ops and "finish",
         liberty=_liberty(p, contracts),
+        tf32=p.signature.accumulator == TF32,
     )
     return enclosed("Judge(", arguments)
 
@@ -64,6 +65,5 @@ def _finish(p: Problem) -> Excerpt:
 
 def _liberty(p: Problem, contracts: Sequence[str]) -> float:
     """Under a contract the script looks for gross errors only: wider than any contract's own bound."""
-    if not contracts and p.signature.accumulator != TF32:
-        return 0.0
-    return max(2.0**-7, 32 * p.inputs[p.operand_names[0]].type.unit_roundoff)
+    roundoff = min(p.inputs[p.operand_names[0]].type.unit_roundoff, BF16.unit_roundoff)  # no contract goes below that
+    return max(2.0**-7, 32 * roundoff) if contracts else 0.0

@@ -34,13 +34,15 @@ class Judge:
     bits: int  # the accumulator's precision
     finish: Any = None  # the post-ops
     liberty: float = 0.0  # error that a contract allows, as a share of the largest sum
+    tf32: bool = False  # whether operands may be cut to 11 bits
 
     def fault(self, t: dict, got: Any, fill: str, arrays: Any, type: str) -> str | None:
         operands = [t[name] for name in self.operands]
         y, n = self.total(*operands), self.total(*(np.sign(a) ** 2 for a in operands)) + 1
         scale = np.abs(y) + np.sqrt(self.total(*(a * a for a in operands))) + np.abs(t.get("bias", 0))
         is_exact = "int" in type or (fill == "integers" and 4 * self.terms < 2**self.bits)
-        error = self.liberty * scale.max() + (not is_exact) * 2.0**-self.bits * (16 + 8 * n**0.5 + n) * scale
+        rounding = 2.0**-self.bits * (16 + 8 * n**0.5 + n) + self.tf32 * 2.0**-7
+        error = self.liberty * scale.max() + (not is_exact) * rounding * scale
         ends = np.array([y - error, y, y + error])
         if self.finish:
             ends = self.finish(ends, t)
