@@ -245,6 +245,7 @@ problems:
       - {k: 65537}
       - {c: 65537, k: c, groups: c, filter: 3}
       - {size: [65537, 1x65537, 65537x1, 1x1x65537, 1x65537x1, 65537x1x1]}
+      - problems: [{size: 2, filter: 65537}, {size: 1x2, filter: 1x65537}, {size: 1x1x2, filter: 1x1x65537}]
       - {n: 257, c: 8, k: 256, size: [1, 1x1, 1x1x1], filter: 1}
       - direction: fwd
         filter: 1
