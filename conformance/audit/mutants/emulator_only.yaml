@@ -32,3 +32,13 @@ winograd.hip:
       - "for (int i = 0; i <= N; ++i) result[row][column] += line[i] * matrix[column][i];"
       - "for (int row = 0; row <= SPAN; ++row) { (2)"
       - "for (int column = 0; column <= SPAN; ++column) {"
+  - why: It reads one row or column too many into a local array, and nothing uses those values.
+    lines:
+      - "for (int row = 0; row <= TAPS; ++row) {"
+      - "for (int column = 0; column <= TAPS; ++column) {"
+      - "for (int row = 0; row <= SPAN; ++row) { (3)"
+      - "for (int column = 0; column <= SPAN; ++column) products[row][column] = frequency(spectrum, tile, row, column);"
+tiled.hip:
+  - why: It reads one row too many, whose sums lie past a local array and are never stored.
+    lines:
+      - "for (int row = 0; row <= SIDE; ++row) {"
