@@ -14,10 +14,10 @@ _NARROW = ("narrow-partials", "tf32", "truncate-output")
 _TRANSFORMED = ("transform", "truncate-output")
 
 
-def explaining_contracts(harness: Harness, terms: Terms, probe: str, diagnosed: bool) -> tuple[str, ...]:
+def explaining_contracts(harness: Harness, terms: Terms, probe: str, is_direct: bool) -> tuple[str, ...]:
     """The fewest further contracts under which the engine passes, when `probe` was the first to fail.
 
-    An output that a `diagnosed` direct sum reproduces came from no transform, however well that bound fits.
+    An output that `is_direct` came from no transform, however well that bound fits.
     """
     terms = replace(terms, extra_probes=terms.extra_probes & {probe})
     outcomes = {Arithmetic.of(harness.problem, terms.contracts): False}
@@ -30,7 +30,7 @@ def explaining_contracts(harness: Harness, terms: Terms, probe: str, diagnosed: 
         return outcomes[arithmetic]
 
     for family in _families(harness.problem, probe):
-        if not (diagnosed and "transform" in family) and passes(needed := set(family)):
+        if not (is_direct and "transform" in family) and passes(needed := set(family)):
             for contract in family:
                 needed = needed - {contract} if passes(needed - {contract}) else needed
             return tuple(contract for contract in CONTRACTS if contract in needed)
@@ -41,7 +41,9 @@ def _families(problem: Problem, probe: str) -> list[tuple[str, ...]]:
     """What could make this probe the first to fail, the tightest first."""
     if probe in OPTIONAL_PROBES:
         return [("flush-subnormals",)] if probe == "subnormals" else []
-    if has_small_filter(problem) and max(problem.filter) > 1 and probe != "ties":
+    if probe == "ties":
+        return [_NARROW, _TRANSFORMED] if max(problem.filter) > 1 else [_NARROW]
+    if has_small_filter(problem) and max(problem.filter) > 1:
         return [_TRANSFORMED, _NARROW]
     # Only the smallest Winograd tiles are exact on small integers.
     return [_NARROW, _TRANSFORMED] if probe in ("exact", "balanced") else [_NARROW]

@@ -20,6 +20,7 @@ from conformance.oracle.triage import Ruling, triage
 from conformance.problem import Problem
 
 _OF_DIRECT_SUMS = ("narrow-operands", "narrow-accumulator")
+_FEWEST_NOISY_TIES = 8  # with fewer wrong, a rule for ties may only have gone undiagnosed
 
 
 class Oracle:
@@ -82,6 +83,13 @@ def _complete(harness: Harness, terms: Terms, ruling: Ruling) -> Finding:
             evidence.save(terms.save_to)
     # A small mistake can hide inside a loose contract, but it is no rounding error.
     if ruling.may_be_rounding and finding.kind != "unwritten" and finding.cause in (None, *ROUNDING_CAUSES):
-        contracts = explaining_contracts(harness, terms, ruling.trial.probe.name, finding.cause in _OF_DIRECT_SUMS)
+        contracts = explaining_contracts(harness, terms, ruling.trial.probe.name, _is_direct(finding, ruling.trial))
         return wording.as_precision(finding, contracts) if contracts else finding
     return finding
+
+
+def _is_direct(finding: Finding, trial: Trial) -> bool:
+    """Whether no transform is to blame. Its noise breaks ties at random, where a wrong rule breaks them all alike."""
+    if trial.probe.name == "ties":
+        return finding.cause is not None or trial.screening.wrong < _FEWEST_NOISY_TIES
+    return finding.cause in _OF_DIRECT_SUMS

@@ -27,6 +27,10 @@ def sums_halves_narrowly(x, w, *arguments, **keywords):
     return sum(convolution(a, b, *arguments, **keywords) for a, b in zip(x.chunk(2, 1), w.chunk(2, 1), strict=True))
 
 
+def breaks_ties_outwards(x, w, *arguments, **keywords):
+    return (convolution(x.float(), w.float(), *arguments, **keywords) * (1 + 2**-22)).to(x.dtype)
+
+
 def reads_past_the_input(x, *arguments, **keywords):
     return convolution(x, *arguments, **keywords) + 0 * x.as_strided([1], [1], x.storage_offset() + x.numel())
 
@@ -46,6 +50,8 @@ def drops_the_bias(x, w, bias, **keywords):
         (loses_a_term, {"signature": "bf16", "c": 512}),
         (rounds_to_tf32, {"c": 2048, "size": "3x3"}),
         (sums_halves_narrowly, {"signature": "fp16"}),
+        (breaks_ties_outwards, {"signature": "fp16"}),
+        (breaks_ties_outwards, {"signature": "bf16"}),
         (reads_past_the_input, {}),
         (writes_before_the_input, {}),
         (drops_the_bias, {"post_ops": "bias"}),

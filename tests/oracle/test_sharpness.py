@@ -125,6 +125,19 @@ def test_a_fourier_transform_needs_its_contract(id):
     assert kinds(examine(id, lambda p, buffers: fourier(p, buffers, lose=True), allow=["transform"])) == ["wrong-value"]
 
 
+@pytest.mark.parametrize("signature", ["fp16", "bf16"])
+def test_noise_that_only_breaks_ties_is_a_transform_and_a_wrong_rule_is_not(signature):
+    def noisy(type, values):
+        return type.round(values * (1 + 2.0**-22 * np.random.default_rng(0).uniform(-1, 1, values.shape)))
+
+    id = f"fwd-{signature}-nchw-n2c5k4-i8x9-f3x3"
+    assert kinds(examine(id, kernel(rounding=noisy))) == [("precision", "transform")]
+    for nudge in (1, -1):
+        for size in (np.abs, np.positive):
+            biased = kernel(rounding=lambda type, v, s=size, n=nudge: type.round(v + n * s(v) * 2.0**-40))
+            assert kinds(examine(id, biased)) in (["wrong-value"], [("precision", "truncate-output")])
+
+
 @pytest.mark.parametrize(("signature", "smallest"), [("fp16", 2.0**-14), ("bf16", 2.0**-126), ("fp32", 2.0**-126)])
 @pytest.mark.parametrize("where", ["operands", "output"])
 def test_subnormals_count_only_when_switched_on(signature, smallest, where):

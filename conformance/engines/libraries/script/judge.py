@@ -40,7 +40,8 @@ class Judge:
         operands = [t[name] for name in self.operands]
         y, n = self.total(*operands), self.total(*(np.sign(a) ** 2 for a in operands)) + 1
         scale = np.abs(y) + np.sqrt(self.total(*(a * a for a in operands))) + np.abs(t.get("bias", 0))
-        is_exact = "int" in type or (fill == "integers" and 4 * self.terms < 2**self.bits)
+        largest_product = {"integers": 4, "ties": 2048}.get(fill, np.inf)  # in units of the smallest
+        is_exact = "int" in type or largest_product * self.terms < 2**self.bits
         rounding = 2.0**-self.bits * (16 + 8 * n**0.5 + n) + self.tf32 * 2.0**-7
         error = self.liberty * scale.max() + (not is_exact) * rounding * scale
         ends = np.array([y - error, y, y + error])

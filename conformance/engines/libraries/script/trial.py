@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 GUARD = 4096  # elements on each side of a tensor
+FILLS = ("integers", "uniform", "positive", "sparse", "ties")
 
 
 def first_fault(call: Any, arrays: Any, tensors: dict, seconds: float, seed: int = 0, judge: Any = None) -> str | None:
     """`tensors` has a type, a shape, strides and an offset by name. The output comes last."""
     random, output = np.random.default_rng(seed), list(tensors)[-1]
     rounds = 2 if np.prod(tensors[output][1]) > 100 else 12
-    for sentinel, fill in itertools.product([np.nan, 64.0] * rounds, ("integers", "uniform", "positive", "sparse")):
+    for sentinel, fill in itertools.product([np.nan, 64.0] * rounds, FILLS):
         places, held, views = {}, {}, {}
         for name, (type, shape, strides, offset) in tensors.items():
             places[name] = GUARD + offset + sum(map(np.multiply, np.indices(shape, sparse=True), strides))
@@ -22,6 +23,9 @@ def first_fault(call: Any, arrays: Any, tensors: dict, seconds: float, seed: int
                 memory[places[name]] = draw(random, fill, type, shape)
             if fill == "sparse" and judge and name == judge.operands[-1]:
                 memory[places[name]] *= random.random(shape) < 32 / judge.terms
+            if fill == "ties" and judge and name == judge.operands[0] and type in ("float16", "bfloat16"):
+                steps = 1024 if type == "float16" else 128  # exact sums, with a few more bits than the output holds
+                memory[places[name]] = random.integers(-steps, steps, shape) / steps
             held[name] = arrays.upload(memory, type)
             views[name] = arrays.view(held[name][GUARD + offset :], shape, strides)
         before = {name: arrays.download(memory) for name, memory in held.items()}
@@ -41,6 +45,6 @@ def first_fault(call: Any, arrays: Any, tensors: dict, seconds: float, seed: int
 
 def draw(random: Any, fill: str, type: str, shape: tuple) -> Any:
     least = 0 if fill == "positive" or "uint" in type else -1
-    if fill == "integers":
+    if fill in ("integers", "ties"):
         return random.choice([-2, -1, 1, 2] if least else [1, 2], shape)
     return random.uniform(least, 1, shape) * {"uint8": 256, "int8": 128, "int32": 128}.get(type, 1)
