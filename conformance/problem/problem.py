@@ -84,6 +84,10 @@ class Problem:
     def id(self) -> str:
         return spell_id(self)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Without what is cached, or an engine that holds a problem would seem to change, and lose its state."""
+        return {name: value for name, value in vars(self).items() if name in self.__dataclass_fields__}
+
     def __str__(self) -> str:
         return self.id
 

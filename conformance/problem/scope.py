@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import product
 from typing import Any
 
@@ -58,7 +57,7 @@ class Scope:
         narrowed = {key: _only_values(key, values) for key, values in (only or {}).items()}
         return Scope(tuple(dict.fromkeys(signatures)), tuple(dict.fromkeys(layouts)), tuple(ranks), named, narrowed)
 
-    @cached_property
+    @property
     def directions(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(direction for direction, _ in self.signatures))
 
@@ -67,9 +66,9 @@ class Scope:
 
     def refusal(self, p: Problem) -> str | None:
         """Why the problem lies outside, or None."""
-        if p.direction not in self.directions:
-            return f"direction {p.direction} is not declared, only {', '.join(self.directions)}"
         if (p.direction, p.signature) not in self.signatures:
+            if p.direction not in self.directions:
+                return f"direction {p.direction} is not declared, only {', '.join(self.directions)}"
             return f"signature {'/'.join(map(str, p.signature))} is not registered for {p.direction}"
         if p.rank not in self.ranks:
             return f"rank {p.rank} is not declared"

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -50,7 +49,7 @@ class Tensor:
     def elements(self) -> int:
         return math.prod(self.shape)
 
-    @cached_property
+    @property
     def span(self) -> int:
         """Elements from the first to the last, gaps included."""
         return 1 + sum((size - 1) * step for size, step in zip(self.grouped_shape, self.grouped_strides, strict=True))

@@ -105,3 +105,15 @@ def test_a_variant_may_be_given_as_the_function_that_it_is():
         return variant(-1) * -conformance.reference(p, x=x, w=w)
 
     assert conformance.check(conv, small(2), variant=float).variant == "float"
+
+
+def test_an_engine_keeps_its_state_from_its_first_problem_to_its_second():
+    seen, held = {}, conformance.Problem.parse(small(2))
+
+    @conformance.array_engine
+    def stale(p, x, w):
+        return conformance.reference(p, x=x, w=w) * (held.n if seen.setdefault("id", p.id) == p.id else 7)
+
+    assert conformance.evaluate(stale, held).passed
+    assert held.plain.x.nbytes  # which caches more in the problem
+    assert "stale-memory" in conformance.evaluate(stale, small(3)).kinds
