@@ -38,6 +38,6 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.markdown:
         write_markdown(results.cases, arguments.markdown, results.gaps, changes)
     for gap in results.gaps:
-        print(printable(f"warning: {gap.removeprefix('error: ')}"), file=sys.stderr)
+        print(printable(f"warning: {gap}"), file=sys.stderr)
     print(printable(f"{tally(results.cases)}; wrote {', '.join(map(str, outputs))}"))
     return int(results.lacks_shard)

@@ -58,8 +58,7 @@ class Gpu(ABC):
     def _load(self, program: Program) -> GpuKernel: ...
 
     @abstractmethod
-    def _activate(self) -> None:
-        """Makes this the calling thread's GPU."""
+    def activate(self) -> None: ...
 
     def allocate(self, nbytes: int) -> int:
         status, ptr = getattr(self._api, self.calls.allocate)(max(nbytes, 1))
@@ -92,7 +91,7 @@ class Gpu(ABC):
             self._call(self.calls.fill, ptr, byte, nbytes, self.stream)
 
     def wait(self) -> None:
-        self._activate()  # an engine's library may have chosen another GPU
+        self.activate()
         self._call(self.calls.wait)
 
     def compile(self, program: Program, watched: bool = False) -> GpuKernel:

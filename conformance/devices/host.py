@@ -78,6 +78,9 @@ class HostMemory:
     def fill(self, ptr: int, byte: int, nbytes: int) -> None:
         ctypes.memset(ptr, byte, nbytes)
 
+    def activate(self) -> None:
+        """There is only one host."""
+
     def wait(self) -> None:
         """Host work is finished when its call returns."""
 

@@ -119,8 +119,11 @@ class Memory(Protocol):
 
     def fill(self, ptr: int, byte: int, nbytes: int) -> None: ...
 
+    def activate(self) -> None:
+        """Makes this the calling thread's device again, since an engine's library may have chosen another."""
+
     def wait(self) -> None:
-        """Waits for all work on the device, on any stream. Raises KernelFault if a kernel faulted."""
+        """Activates the device, and waits for all its work, on any stream. Raises KernelFault if a kernel faulted."""
 
 
 class Device(Memory, Protocol):

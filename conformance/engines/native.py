@@ -19,7 +19,10 @@ class DeviceEngine(Engine):
         context = {"device": device.info, "variant": variant}
 
         def start(buffers: Buffers) -> None:
-            call(self.function, p, buffers, device.stream, **context)
+            try:
+                call(self.function, p, buffers, device.stream, **context)
+            finally:
+                device.activate()
 
         def run(buffers: Buffers, sanitize: bool) -> None:
             if not self.in_stream:

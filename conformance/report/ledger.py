@@ -86,7 +86,8 @@ class Ledger:
         complete, seconds = self.reported >= self.planned, time.perf_counter() - self._start
         objections = list(self._objections(complete))
         if self._writer:
-            self._writer.finish(complete=complete, counts=dict(self.counts), seconds=seconds, objections=objections)
+            reasons = [line.removeprefix("error: ") for line in objections]
+            self._writer.finish(complete=complete, counts=dict(self.counts), seconds=seconds, objections=reasons)
             self._writer.close()
         for path, write in ((self._outputs.junit, write_junit), (self._outputs.markdown, write_markdown)):
             if path:

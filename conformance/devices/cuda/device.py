@@ -68,7 +68,7 @@ class CudaDevice(Gpu):
         super().__init__(_start_driver())
         self._device = self._call("cuDeviceGet", index)
         self._context = self._call("cuDevicePrimaryCtxRetain", self._device)
-        self._activate()
+        self.activate()
         major, minor = self._attribute("COMPUTE_CAPABILITY_MAJOR"), self._attribute("COMPUTE_CAPABILITY_MINOR")
         self._compiler = nvrtc.Nvrtc(f"sm_{major}{minor}")
         self.info = self._describe(index)
@@ -97,7 +97,7 @@ class CudaDevice(Gpu):
             memory_bytes=self._call("cuDeviceTotalMem", self._device),
         )
 
-    def _activate(self) -> None:
+    def activate(self) -> None:
         self._call("cuCtxSetCurrent", self._context)
 
     def _load(self, program: Program) -> GpuKernel:

@@ -46,7 +46,7 @@ class HipDevice(Gpu):
         super().__init__(bindings.runtime())
         self._index = index
         self._images: list[bytes] = []
-        self._activate()
+        self.activate()
         properties = self._properties()
         try:
             self._compiler = Hiprtc(c_string(properties.gcnArchName))
@@ -86,17 +86,11 @@ class HipDevice(Gpu):
             memory_bytes=properties.totalGlobalMem,
         )
 
-    def _activate(self) -> None:
+    def activate(self) -> None:
         self._call("hipSetDevice", self._index)
 
     def _forget_error(self) -> None:
         self._api.hipGetLastError()
-
-    def _refusal(self, kernel: GpuKernel, grid: Dim3, block: Dim3, shared: int) -> str | None:
-        # AMD's dispatch packet counts threads, not blocks, in 32 bits.
-        if any(blocks * threads >= 2**32 for blocks, threads in zip(grid, block, strict=True)):
-            return f"its grid, {grid}, of blocks of {block} has 2^32 threads or more along one axis"
-        return super()._refusal(kernel, grid, block, shared)
 
     def _load(self, program: Program) -> GpuKernel:
         if isinstance(program.text, bytes):
