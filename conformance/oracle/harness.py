@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from numpy.typing import NDArray
@@ -31,6 +31,7 @@ class Trial:
     output: str  # the first one that is wrong, or else the last
     screening: Screening
     written: Mapping[str, NDArray[Any]] = field(default_factory=dict)  # grouped; after a failure, unless too large
+    fleeting: bool = False  # whether it failed in a streak, and yet the buffers that were saved from it are right
 
     @property
     def wrong(self) -> bool:
@@ -38,7 +39,7 @@ class Trial:
 
     @property
     def failed(self) -> bool:
-        return self.wrong or bool(self.damage)
+        return self.wrong or bool(self.damage) or self.fleeting
 
     def agrees_with(self, other: "Trial") -> bool:
         def outcome(trial: Trial) -> str:  # as text, in which NaN equals NaN
@@ -84,7 +85,7 @@ class Harness:
         trials = self._run_ahead(streak, runs[:1], nullcontext(self._subject.run))
         while runs := runs[len(trials) :]:
             yield from trials
-            batch = runs[: streak.most_runs]
+            batch = _up_to_a_doubt(runs[: streak.most_runs])
             trials = self._run_ahead(streak, batch, self._queue(len(batch)))
         yield from trials
 
@@ -115,7 +116,10 @@ class Harness:
                 shares, failed = streak.settle()
         output = self.problem.output_name
         passes = [Trial(*run, {}, output, Screening(share=share)) for run, share in zip(runs, shares, strict=False)]
-        return [*passes, self._judge(*runs[len(passes)])] if failed else passes
+        if not failed:
+            return passes
+        failure = self._judge(*runs[len(passes)])
+        return [*passes, failure if failure.failed else replace(failure, fleeting=True)]
 
     def _load(self, probe: Probe, poison: Poison) -> None:
         self._guarded.load(probe.fills, poison)
@@ -158,3 +162,9 @@ class Harness:
             name: tensor.grouped_view(self._memory.read(self.buffers[name].ptr, tensor.nbytes))
             for name, tensor in self.problem.outputs.items()
         }
+
+
+def _up_to_a_doubt(runs: Sequence[Run]) -> Sequence[Run]:
+    """A failure hides those that follow it in a streak, so none may follow one that could be excused."""
+    doubtful = (count for count, (probe, _) in enumerate(runs, 1) if not probe.certain)
+    return runs[: next(doubtful, None)]

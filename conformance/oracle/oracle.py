@@ -39,6 +39,7 @@ class Oracle:
             examination = Examination(harness, terms)
             if failure := examination.first_failure():
                 findings += wording.damage_findings(harness, failure.probe, failure.damage)
+                findings += [wording.fleeting_finding(failure.probe)] if failure.fleeting else []
                 passed_before = any(trial.probe == failure.probe for trial in examination.trials[:-1])
                 findings += _value_findings(harness, terms, failure, passed_before) if failure.wrong else []
         names = tuple(dict.fromkeys(trial.probe.name for trial in examination.trials))

@@ -51,6 +51,13 @@ def value_finding(problem: Problem, ruling: Ruling) -> Finding:
     return Finding(ruling.kind, message, trial.probe.name, mismatches=screening.mismatches)
 
 
+def fleeting_finding(probe: Probe) -> Finding:
+    what = f"the buffers were wrong when the engine's work in its stream had ended, on the {probe.name} probe"
+    return Finding(
+        "nondeterministic", f"{what}, and right a moment later: some of it ran outside that stream", probe.name
+    )
+
+
 def as_precision(finding: Finding, contracts: tuple[str, ...]) -> Finding:
     within = f"; within the {' and '.join(contracts)} contract{'s' if len(contracts) > 1 else ''}"
     message = finding.message.removesuffix(_UNSTEADY) + within

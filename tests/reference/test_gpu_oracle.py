@@ -13,6 +13,7 @@ from conformance.oracle import Oracle
 from conformance.oracle import oracle as module
 from conformance.oracle.gpu import GpuBackend
 from conformance.oracle.gpu.reference import Reference
+from conformance.oracle.gpu.streak import GpuStreak
 from conformance.oracle.host import HostBackend
 from conformance.oracle.protocol import OPTIONAL_PROBES, Subject, Terms
 from conformance.problem import Problem
@@ -116,6 +117,39 @@ def test_an_exception_in_a_streak_hides_no_earlier_failure(device):
         assert oracle.examine(p, misbehaving(device, p, at2=FAULTS["wrong"], at3=skip), TERMS).findings
         with pytest.raises(Skipped):
             oracle.examine(p, misbehaving(device, p, at3=skip), TERMS)
+
+
+def test_a_suspicion_that_is_excused_hides_no_later_failure(device):
+    p, terms = Problem.parse("fwd-bf16-nchw-n1c300k2-i2x2-f1x1"), Terms(contracts=frozenset({"narrow-partials"}))
+    runs, probes = naive(device, p).run, []
+
+    def run(buffers, probe):
+        runs(buffers, probe)
+        probes.append(probe)
+        if len(probes) == 2:
+            FAULTS["wrong"](device, buffers["y"], None)
+        if probe == "balanced" and probes.count(probe) == 1:
+            FAULTS["stray"](device, buffers["y"], None)
+
+    with oracle_on(device, GpuBackend(device)) as oracle:
+        assert [finding.kind for finding in oracle.examine(p, Subject(run), terms).findings] == ["out-of-bounds"]
+
+
+def test_an_output_that_is_right_only_too_late_fails(device):
+    p, late, copy = PROBLEMS[0], [], GpuStreak._copy_if_first_failure
+
+    def postpone(device, output, operand):
+        late.append((output.ptr + 4, device.read(output.ptr + 4, 4)))
+        FAULTS["wrong"](device, output, operand)
+
+    def land_and_copy(*arguments):
+        while late:
+            device.write(*late.pop())
+        copy(*arguments)
+
+    with oracle_on(device, GpuBackend(device)) as oracle, patch.object(GpuStreak, copy.__name__, land_and_copy):
+        [finding] = oracle.examine(p, misbehaving(device, p, at3=postpone), TERMS).findings
+    assert finding.kind == "nondeterministic"
 
 
 def test_a_correct_engine_costs_two_reads_however_many_its_runs(device):

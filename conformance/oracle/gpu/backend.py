@@ -50,12 +50,23 @@ class GpuBackend:
             self._slice: max(2 * plane, _SMALLEST_BLOCK),
             self._reference.parts: self._reference.parts_bytes,
         }
-        if can_stash := nbytes <= self.stash_bytes:
-            sizes[self._stash] = sizes[self._arena]
+        can_stash = nbytes <= self.stash_bytes
+        sizes[self._stash] = sizes[self._arena] if can_stash else 0
         with self._tenant.holding(sizes, max(8 * _PLANES_CACHED * problem.output.elements, _SMALLEST_BLOCK)):
             ptr = self._arena.ptr + self._arena.nbytes - nbytes
-            tools = (self._launcher, self._mailbox, self._digests, self._cache, self._bases)
-            yield Arena(ptr, GpuStreak(*tools, ptr, self._stash.ptr, nbytes) if can_stash else None)
+            yield Arena(ptr, self._streak(ptr, nbytes) if can_stash else None)
+
+    def _streak(self, arena: int, nbytes: int) -> GpuStreak:
+        return GpuStreak(
+            launcher=self._launcher,
+            mailbox=self._mailbox,
+            digests=self._digests,
+            cache=self._cache,
+            bases=self._bases,
+            arena=arena,
+            stash=self._stash.ptr,
+            nbytes=nbytes,
+        )
 
     def fill(self, buffer: DeviceBuffer, fill: Fill) -> None:
         write_fill(self._launcher, buffer, fill)

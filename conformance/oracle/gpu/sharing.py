@@ -65,7 +65,7 @@ class Tenant:
         if needed > self._memory.free_bytes():
             self._cache.resize(0)
         if needed > (free := self._memory.free_bytes()):
-            parts = ", ".join(f"{gibibytes(size)} for {block.purpose}" for block, size in sizes.items())
+            parts = ", ".join(f"{gibibytes(size)} for {block.purpose}" for block, size in sizes.items() if size)
             raise Skipped(f"too little memory: the problem needs {parts}, and {gibibytes(free)} is free")
         for block, size in sizes.items():
             block.at_least(size)

@@ -19,7 +19,7 @@ _FAULT_COUNTS, _SHARE = slice(6), 7
 _MOST_BLOCKS = 1024
 
 
-@dataclass
+@dataclass(kw_only=True)
 class GpuStreak:
     """The device itself copies the arena to the stash after the first run that fails."""
 
@@ -47,14 +47,14 @@ class GpuStreak:
 
     def settle(self) -> tuple[list[float], bool]:
         runs, self._runs = self._runs, 0
+        self.digests.forget()  # those of a run that never ended
         if not runs:
             self.launcher.device.wait()
             return [], False
-        slots = _SLOT.iter_unpack(self.mailbox.collect(runs * _SLOT.size))
+        slots = _SLOT.iter_unpack(self.mailbox.collect(Mailbox.NBYTES)[: runs * _SLOT.size])
         shares = [slot[_SHARE] for slot in itertools.takewhile(lambda slot: not any(slot[_FAULT_COUNTS]), slots)]
         if failed := len(shares) < runs:
             self._copy_if_first_failure(len(shares), self.stash, self.arena)
-            self.digests.forget()
             self.cache.clear()  # a sum may come from an input that the engine had changed
         return shares, failed
 
