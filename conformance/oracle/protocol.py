@@ -21,7 +21,7 @@ class Subject:
 
     run: RunEngine
     workspace: int = 0
-    # For so many runs, lends a function that only puts the work into the stream. Wait for the device before leaving.
+    # For so many runs, lends a function that may only put the work into the stream. Wait for the device before leaving.
     queue: Callable[[int], AbstractContextManager[RunEngine]] | None = None
 
 

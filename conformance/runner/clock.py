@@ -75,9 +75,9 @@ class Clock:
         with self._watched(probe, self.limit), self.counting():
             yield
 
-    def queueing(self, runs: int) -> AbstractContextManager[None]:
+    def queueing(self) -> AbstractContextManager[None]:
         """Any call to the device may wait for a queued run, so they are timed together, and our own work with them."""
-        return self._watched(None, runs * self.limit + _OWN_SECONDS)
+        return self._watched(None, self.limit + _OWN_SECONDS)
 
     @contextmanager
     def counting(self) -> Iterator[None]:

@@ -131,7 +131,7 @@ class Evaluator:
             raise KernelFault("error", f"the engine asks for a workspace of {execution.workspace} bytes")
         execution.compile(self.settings.sanitize)
         clock.limit = self.settings.timeout or default_timeout(p, self._bench(engine).device.info, execution.threads)
-        return Runs(engine, execution, clock, self.settings.sanitize).subject()
+        return Runs(engine, execution, clock, self.settings).subject()
 
     def _terms(self, case: Result) -> Terms:
         settings = self.settings

@@ -37,7 +37,7 @@ class Runner:
         self._confirmed: Counter[tuple[Parcel, frozenset[str]]] = Counter()
         self._places: dict[tuple[str, str, bool], dict[str, Any]] = {}
         self._listed: dict[Hashable, list[Result]] = {}  # by the present child, for engines with fixed variants
-        self._interrupted = False
+        self._has_met_a_hang = self._interrupted = False
 
     def __enter__(self) -> Self:
         return self
@@ -116,7 +116,9 @@ class Runner:
         try:
             if self._interrupted or not self._child:
                 raise InterruptedError
-            return self._child.ask(request, self.settings, *arguments)
+            # A hang among queued runs takes long to tell, and its probe is unknown.
+            settings = replace(self.settings, queue=False) if self._has_met_a_hang else self.settings
+            return self._child.ask(request, settings, *arguments)
         except (ChildLost, KeyboardInterrupt):
             self.restart()
             if self._interrupted:
@@ -158,6 +160,7 @@ class Runner:
         try:
             result: Result = self._ask("check_case", *ran)
         except ChildLost as lost:
+            self._has_met_a_hang |= lost.finding.kind == "hang"
             return ran[2].failing(lost.finding)
         self._history.append(ran)
         if result.kinds & DAMAGING:

@@ -8,6 +8,7 @@ from conformance.engines.registry import describe_exception
 from conformance.errors import DeviceError, InputError, KernelFault, Skipped, Unsupported
 from conformance.oracle.protocol import RunEngine, Subject
 from conformance.runner.clock import Clock
+from conformance.runner.settings import Settings
 
 
 @contextmanager
@@ -22,26 +23,32 @@ def blaming(engine: Engine) -> Iterator[None]:
 
 
 class Runs:
-    def __init__(self, engine: Engine, execution: Execution, clock: Clock, sanitize: bool) -> None:
-        self._engine, self._execution, self._clock, self._sanitize = engine, execution, clock, sanitize
+    def __init__(self, engine: Engine, execution: Execution, clock: Clock, settings: Settings) -> None:
+        self._engine, self._execution, self._clock, self._settings = engine, execution, clock, settings
         self._has_run = False
 
     def subject(self) -> Subject:
-        return Subject(self._run, self._execution.workspace, self._queue if self._execution.start else None)
+        return Subject(self._run, self._execution.workspace, self._queue)
 
     def _run(self, buffers: Buffers, probe: str) -> None:
         with self._clock.running(probe), self._attempt():
-            self._execution.run(buffers, self._sanitize and not self._has_run)
+            self._execution.run(buffers, self._settings.sanitize and not self._has_run)
 
     @contextmanager
     def _queue(self, count: int) -> Iterator[RunEngine]:
-        with self._clock.queueing(count):
-            yield self._start
+        """Only if, at the pace so far, the runs would fit in the time of one."""
+        if self._execution.start and self._settings.queue and count * self._clock.seconds < self._clock.limit:
+            with self._clock.queueing():
+                yield self._start
+        else:
+            yield self._run
 
     def _start(self, buffers: Buffers, probe: str) -> None:
         assert self._execution.start
+        self._clock.probe = probe
         with self._clock.counting(), self._attempt():
             self._execution.start(buffers)
+        self._clock.probe = None  # a fault that comes later may be any run's
 
     @contextmanager
     def _attempt(self) -> Iterator[None]:

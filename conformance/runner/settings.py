@@ -28,6 +28,7 @@ class Settings:
     sanitize: bool = True
     save_failures: Path | None = None  # a folder for .npz files
     confirm: bool = True  # whether a failure is run again in a fresh process
+    queue: bool = True  # whether runs may wait in a GPU's stream, where they are timed together
 
     @staticmethod
     def of(**fields: Any) -> "Settings":

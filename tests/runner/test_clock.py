@@ -32,8 +32,8 @@ def test_idle_threads_earn_time_on_the_emulator():
     assert longest_limit(blocks=2000, timeout=5) == 5
 
 
-@pytest.mark.parametrize("in_stream", [False, True])
-def test_no_run_on_a_gpu_is_off_the_clock_even_when_queued(in_stream):
+@pytest.mark.parametrize(("in_stream", "queue", "limit"), [(False, True, 200), (True, False, 200), (True, True, 260)])
+def test_no_run_on_a_gpu_is_off_the_clock_even_when_queued(in_stream, queue, limit):
     device, stretches, seen = bench_for("emulator", "gfx1100").device, [], []
     p = conformance.Problem.parse("fwd-fp32-nchw-n2c2k3-i5x5-f3x3")
     naive = find_engine("naive").prepare(p, device, None)
@@ -46,7 +46,7 @@ def test_no_run_on_a_gpu_is_off_the_clock_even_when_queued(in_stream):
     with patch.object(oracle, "_backend_for", GpuBackend):
         bench = Bench(device, Oracle(device))
     with patch.object(evaluator, "bench_for", return_value=bench):
-        [result] = Evaluator(Settings(timeout=2), stretches.append).evaluate(engine, p)
+        [result] = Evaluator(Settings(timeout=200, queue=queue), stretches.append).evaluate(engine, p)
     assert result.passed
-    assert (seen[0].probe, seen[0].limit, stretches[-1]) == ("exact", 2, None)
-    assert {stretch.limit for stretch in seen[1:]} == {2 * len(seen[1:]) + 60 if in_stream else 2}
+    assert (seen[0].probe, seen[0].limit, stretches[-1]) == ("exact", 200, None)
+    assert {stretch.limit for stretch in seen[1:]} == {limit}
