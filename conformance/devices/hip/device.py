@@ -9,7 +9,7 @@ from conformance.devices.gpu import Calls, Gpu, GpuKernel
 from conformance.devices.hip import bindings, code_object
 from conformance.devices.hip.code_object import KernelNote
 from conformance.devices.hip.hiprtc import Hiprtc
-from conformance.devices.protocol import HIP_THREADS_PER_AXIS, DeviceInfo, Dim3, Limits, Parameter, Program
+from conformance.devices.protocol import HIP_THREADS_PER_AXIS, DeviceInfo, Limits, Parameter, Program
 from conformance.errors import DeviceError, EngineError, Skipped
 
 DRIVER_NODE = Path("/dev/kfd")
