@@ -76,6 +76,11 @@ EMULATOR_HOOK void emulator_before_copy(void* to, void* from, size_t nbytes, siz
     emulator_write_range(to, nbytes);
 }
 EMULATOR_HOOK void emulator_before_fill(void* to, char, size_t nbytes, size_t) { emulator_write_range(to, nbytes); }
+
+// And this before each subscript of a vector, which is in registers and so has no address of its own.
+EMULATOR_HOOK void emulator_before_subscript(size_t index, size_t count) {
+    if (index >= count) emulator_overrun(__builtin_frame_address(0));
+}
 #endif
 
 #endif

@@ -142,3 +142,14 @@ def test_a_struct_argument_may_be_read(compiler):
     y = np.zeros(5, np.float32)
     run(source, y, np.void(np.arange(5).tobytes()), block=5)
     np.testing.assert_array_equal(y, np.arange(5))
+
+
+@pytest.mark.parametrize("statement", ["own[t % n] = 1; y[t] = own[0];", "y[t] = own[size_t(t) % n];"])
+def test_a_subscript_past_a_vector_in_registers(compiler, statement):
+    if compiler != "clang++":
+        pytest.skip("g++ does not instrument it")
+    kernel = f"""using Floats = float __attribute__((ext_vector_type(4)));
+    __global__ void kernel(float* y, int n) {{ int t = threadIdx.x; Floats own = {{}}; {statement} }}"""
+    run(kernel, np.zeros(8, np.float32), 4, block=8)
+    with pytest.raises(KernelFault, match=r":2: thread 4 .* outside a local array"):
+        run(kernel, np.zeros(8, np.float32), 5, block=8)

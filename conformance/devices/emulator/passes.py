@@ -20,6 +20,9 @@ _VECTOR_ACCESS = re.compile(
     r"(?P<pointer>(?:ptr|<\w+ x \w+>\*) %[\w.]+), align \d+(?P<place>, !dbg !\d+)?",
     re.M,
 )
+_SUBSCRIPT = re.compile(
+    r"^ +%\S+ = (?:insert|extract)element <(?P<count>\d+) x .*, (?P<index>i\d+ %[\w.]+)(?P<place>, !dbg !\d+)?$", re.M
+)
 _BITS = {"half": 16, "bfloat": 16, "float": 32, "double": 64, "i8": 8, "i16": 16, "i32": 32, "i64": 64}
 
 
@@ -76,7 +79,7 @@ def _with_unaligned_moves(assembly: str) -> str:
 
 
 def _with_all_hooks(code: str) -> str:
-    """LLVM IR, with hooks for what -fsanitize=thread leaves out: wide vectors, and the alignment of copies."""
+    """LLVM IR, with hooks for what -fsanitize=thread leaves out: wide vectors, subscripts, and the alignment of copies."""
     names = (f"%wide{number}" for number in itertools.count())
 
     def before_vector(access: re.Match[str]) -> str:
@@ -95,6 +98,13 @@ def _with_all_hooks(code: str) -> str:
         arguments += [f"i64 {each}" for each in (alignments if len(alignments) == pointers else [1] * pointers)]
         return f"  call void @emulator_before_{hook}({', '.join(arguments)}){call[3] or ''}\n{call[0]}"
 
+    def before_subscript(access: re.Match[str]) -> str:
+        name, index = next(names), access["index"]
+        cast = f"{name} = {'bitcast' if index.startswith('i64') else 'zext'} {index} to i64"
+        hook = f"@emulator_before_subscript(i64 {name}, i64 {access['count']})"
+        return f"  {cast}\n  call void {hook}{access['place'] or ''}\n{access[0]}"
+
+    code = _SUBSCRIPT.sub(before_subscript, code)
     return _BULK_ACCESS.sub(before_bulk, _VECTOR_ACCESS.sub(before_vector, code))
 
 
