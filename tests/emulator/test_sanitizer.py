@@ -1,4 +1,5 @@
 import re
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -153,3 +154,44 @@ def test_a_subscript_past_a_vector_in_registers(compiler, statement):
     run(kernel, np.zeros(8, np.float32), 4, block=8)
     with pytest.raises(KernelFault, match=r":2: thread 4 .* outside a local array"):
         run(kernel, np.zeros(8, np.float32), 5, block=8)
+
+
+LAST_BLOCK = """
+__device__ unsigned arrived;
+__global__ void kernel(float* parts, float* y, bool has_fence, bool has_barrier) {
+    __shared__ bool is_last;
+    parts[blockIdx.x * blockDim.x + threadIdx.x] = blockIdx.x;
+    if (has_fence) __threadfence();
+    if (has_barrier) __syncthreads();
+    if (threadIdx.x == 0) is_last = atomicInc(&arrived, gridDim.x - 1) == gridDim.x - 1;
+    __syncthreads();
+    if (!is_last) return;
+    __threadfence();
+    for (int part = 0; part < gridDim.x; ++part) y[threadIdx.x] += parts[part * blockDim.x + threadIdx.x];
+}
+"""
+
+
+@pytest.mark.parametrize(
+    ("block", "has_fence", "has_barrier", "races"),
+    [(128, True, True, False), (64, True, False, False), (128, False, True, True), (128, True, False, True)],
+)
+def test_the_last_block_to_arrive_gets_only_what_the_others_released(compiler, block, has_fence, has_barrier, races):
+    parts, y = np.zeros(3 * block, np.float32), np.zeros(block, np.float32)
+    with pytest.raises(KernelFault, match="another block wrote") if races else nullcontext():
+        run(LAST_BLOCK, parts, y, np.bool_(has_fence), np.bool_(has_barrier), grid=3, block=block)
+        np.testing.assert_array_equal(y, 3)
+
+
+def test_a_flag_may_be_a_store_to_a_device_variable(compiler):
+    source = """
+    __device__ int ready[2];
+    __global__ void kernel(float* y) {
+        if (blockIdx.x) while (!atomicExch(ready, 0)) {}
+        y[blockIdx.x] = y[0] + 1;
+        __threadfence();
+        *static_cast<volatile int*>(ready) = !blockIdx.x;
+    }"""
+    y = np.zeros(2, np.float32)
+    run(source, y, grid=2, block=1)
+    assert y.tolist() == [1, 2]

@@ -53,6 +53,7 @@ struct Wave {
     Bits ready, exchanging, polling, at_barrier;
     Bits ballot;  // of the latest exchange
     Time exchange_time;
+    Time flag_time;  // of its latest atomic after a fence
 };
 
 struct Block {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "barriers.h"
+#include "releases.h"
 #include "shadow.h"
 
 namespace emulator {
@@ -27,7 +28,7 @@ inline bool is_ordered(const Access& earlier) {
         return true;
     }
     // A fence after it and a flag read since: which flag is not followed, so this errs towards silence.
-    return earlier.time < fence_time && block.has_polled;
+    return block.has_polled && (is_from_this_block(earlier) ? earlier.time < fence_time : releases.cover(earlier.time));
 }
 
 inline bool conflicts(const Access& earlier, bool is_atomic) {
@@ -35,6 +36,8 @@ inline bool conflicts(const Access& earlier, bool is_atomic) {
 }
 
 inline Text what_is_missing(const Access& earlier) {
+    if (!is_from_this_block(earlier) && block.has_polled)
+        return text("a flag orders them only if a fence, and a barrier if others wrote, lie between that write and it");
     if (!is_from_this_block(earlier))
         return text("blocks run in no fixed order, so this needs atomics, or a fence and a flag");
     const Wave* wave = block.threads[earlier.thread].wave;

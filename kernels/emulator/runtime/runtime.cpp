@@ -48,6 +48,7 @@ void emulator_multiply(const MatrixOperation* operation, Site site) { exchange(s
 
 void emulator_fence() {
     fence_time = ++now;
+    releases.note_fence();
     launch->threads_communicate = true;
 }
 
@@ -59,6 +60,7 @@ void emulator_atomic_read(const void* address, void* value, Size nbytes) {
 }
 
 void emulator_atomic_write(void* address, const void* value, Size nbytes) {
+    if (launch->sanitize) releases.note_atomic();
     if (!memcmp(address, value, nbytes)) return poll(address, CALLER);
     block.idle_polls = 0;
     check_write(address, nbytes, CALLER, true);

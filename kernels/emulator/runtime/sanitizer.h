@@ -35,6 +35,7 @@ inline PendingWrite pending_write;
 
 inline void start_watching() {
     arena.reset();
+    releases.reset();
     pending_write.area = nullptr;
     buffers.cover(launch->watched, false);
     shared_variables.cover(launch->shared, true);
@@ -127,7 +128,9 @@ inline bool is_unwritten(const Area& area, const Cell& cell) {
         record(launch->stale_read, "stale-memory", place(launch->module.begin + access.code), *current,
                text("reads byte %zu of %s before anything has written it", offset, area.name));
     } else if (!cell.write.is_agreed && conflicts(cell.write, access.is_atomic)) {
-        if (area.is_shared) stop_at_race(area, offset, access, "reads", cell.write, "wrote");
+        // A block that has looked at a flag means to use what it reads, and gets it here in any order of the blocks.
+        bool is_awaited = block.has_polled && !is_from_this_block(cell.write) && !cell.write.is_atomic && !access.is_atomic;
+        if (area.is_shared || is_awaited) stop_at_race(area, offset, access, "reads", cell.write, "wrote");
         if (!launch->racing_read.kind[0])
             record_race(launch->racing_read, area, offset, access, "reads", cell.write, "wrote");
     }
@@ -165,6 +168,7 @@ inline bool is_unwritten(const Area& area, const Cell& cell) {
 
 [[gnu::always_inline]] inline void check_write(const void* address, Size length, const void* code, bool is_atomic) {
     if (pool.stacks.holds(address) || !launch->sanitize) return;
+    if (!launch->shared_slots.holds(address)) releases.note_write();
     Area* area = area_of(address, length);
     area ? note_write(*area, address, length, code, is_atomic) : check_stray(address, length, "writes", code);
 }
