@@ -231,6 +231,24 @@ problems:
       - {direction: wgrad, n: 5, c: 2, k: 2, groups: [1, 2], size: [14009, 113x124, 23x25x24], filter: 3}
       - {direction: wgrad, n: 7, c: 1, k: 1, size: [150001, 383x392, 51x53x56], filter: 1}
 
+  # The paths for long sums and for aligned channels have windows and groups of their own.
+  - name: long-sums-with-windows
+    problems:
+      - {direction: wgrad, c: 4, k: 4, groups: [1, 4], size: [9001, 95x97, 19x22x23], problems: *other-windows}
+      - {n: 1, c: 264, k: 264, groups: 2, size: [3, 1x3, 1x1x3], filter: [1, 3], pad: same}
+      - {direction: fwd, n: 1, c: 515, k: 8, size: [9, 4x5, 3x3x4], problems: *other-windows}
+      - {direction: dgrad, n: 1, c: 8, k: 515, size: [9, 4x5, 3x3x4], problems: *other-windows}
+  - name: aligned-layers
+    n: 1
+    size: [16, 4x8, 2x2x4]
+    pad: same
+    problems:
+      - {c: [64, 128], k: [64, 128], filter: 1, stride: 2}
+      - {c: 64, k: 64, filter: 3, stride: 2}
+      - {c: [48, 96, 160, 192], k: c, filter: 1}
+      - {c: [4, 12, 24], k: [12, 20, 24], groups: 2, filter: [1, 3], cover: 1}
+      - {c: 2, k: 2, groups: [1, 2], size: [77, 3x77, 37x3, 1x2x37], filter: 3, dilation: [18, 36]}
+
   # Past 16 bits on one axis, with the rest tiny. The `limits` matrix has the values on either side.
   - name: past-16-bits
     n: 1
@@ -306,8 +324,9 @@ problems:
        fp8e4m3/fp32, fp8e5m2/fp32, fp8e4m3fnuz/fp32, fp8e5m2fnuz/fp32]
     problems:
       - problems: *short-list
-      - {direction: fwd, n: 1, c: 4104, k: 8, size: [5, 2x3, 2x1x2], filter: [1, 3], pad: same}
-      - {direction: dgrad, n: 1, c: 8, k: 4104, size: [5, 2x3, 2x1x2], filter: [1, 3], pad: same}
+      - {c: 8, k: 8, groups: [1, 8], size: [9, 6x7, 3x4x5], filter: 5, pad: 2}
+      - {direction: fwd, n: 1, c: [1031, 4104], k: 8, size: [5, 2x3, 2x1x2], filter: [1, 3], pad: same}
+      - {direction: dgrad, n: 1, c: 8, k: [1031, 4104], size: [5, 2x3, 2x1x2], filter: [1, 3], pad: same}
       - {direction: fwd, c: 17, k: 9, size: [11, 3x5, 2x2x3], filter: 3, pad: 1, post_ops: [bias, scale+bias+relu, sum]}
 
   # The kinds of problem that an engine opts in to.
@@ -376,6 +395,14 @@ problems:
            "clip:-1:2", sigmoid, tanh, bias+silu, gelu, gelu_tanh, add+relu, "mul:c+min:scalar+max:nw"]
       - {c: 16, k: 128, filter: 1, pad: 0, post_ops: [bias, bias+relu]}
       - {c: 18, k: 18, groups: [3, 18], stride: 2, post_ops: [bias, bias+relu]}
+      - {post_ops: ["sum:0.3", "clip:-0.7:1.3"]}
+      - post_ops: [bias, add+relu, scale+bias, "sum:0.3"]
+        problems:
+          - {n: 1, c: 1032, k: 8, direction: fwd}
+          - {n: 1, c: 8, k: 1032, direction: dgrad}
+          - {c: 8, k: 8, size: [301, 17x19, 5x7x9]}
+          - {c: 8, k: 8, filter: 1, stride: 2, pad: [0, 1]}
+          - {c: 6, k: 12, groups: [3, 6]}
       - {post_ops: bias+relu, graph: [linked, "linked:fp32"]}
   - name: bias-gradient
     direction: bgrad
