@@ -22,6 +22,7 @@ class Arithmetic:
     amplification: float  # of rounding errors by a Winograd or Fourier transform; zero without one
     truncate: bool
     flush: bool
+    may_be_fp16: bool = False  # whether partial sums may have no more range than that
 
     @staticmethod
     def of(problem: Problem, contracts: frozenset[str]) -> "Arithmetic":
@@ -35,7 +36,9 @@ class Arithmetic:
             bits = min(bits, _TF32_BITS)
         widest = max(problem.inputs[name].type.precision for name in problem.operand_names)
         amplification = (32 if has_small_filter(problem) else 2048) if "transform" in contracts else 0
-        return Arithmetic(partials, bits, 2.0**-bits if widest > bits else 0.0, amplification, truncate, flush)
+        roundoff = 2.0**-bits if widest > bits else 0.0
+        may_be_fp16 = partials.nbytes < 4 and (partials == FP16 or BF16 not in _types(problem))
+        return Arithmetic(partials, bits, roundoff, amplification, truncate, flush, may_be_fp16)
 
     @property
     def is_narrow(self) -> bool:
@@ -84,5 +87,9 @@ def _narrow_type(problem: Problem) -> ElementType:
     accumulator = problem.signature.accumulator
     if accumulator.nbytes != 4:
         return FP32 if accumulator == FP64 else accumulator
-    types = {problem.output.type, *(problem.inputs[name].type for name in problem.operand_names)}
+    types = _types(problem)
     return FP16 if FP16 in types and BF16 not in types else BF16
+
+
+def _types(problem: Problem) -> set[ElementType]:
+    return {problem.output.type, *(problem.inputs[name].type for name in problem.operand_names)}

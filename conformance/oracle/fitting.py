@@ -94,7 +94,7 @@ class Fitter:
 
     def _ceiling(self, a: Fill, b: Fill) -> float:
         """Of a typical sum: 16-bit partial sums may be fp16, and sums of one sign must not all saturate."""
-        if self._arithmetic.is_narrow:
+        if self._arithmetic.may_be_fp16:
             return FP16.max / chain.HEADROOM
         output = self._problem.output.type
         one_signed = a.low > 0 and scaling.mean(a) * scaling.mean(b) > 0

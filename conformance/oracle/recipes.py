@@ -59,7 +59,7 @@ def recipes(problem: Problem, arithmetic: Arithmetic, extra_probes: frozenset[st
     if arithmetic.partials.is_integer:
         yield from _one_integer(pair, problem.output.type)
     if EXPONENTIAL & kinds:
-        yield replace(exact, name="large", spread=256)
+        yield from (replace(exact, name="large", spread=spread) for spread in (8, 256))
     for round in range(1, rounds(problem)):
         yield from (replace(recipe, round=round) for recipe in (exact, *precise))
     if arithmetic.amplification or arithmetic.partials.is_integer:
@@ -146,8 +146,12 @@ def _rounding(problem: Problem, pair: tuple[Operand, Operand], arithmetic: Arith
     For faults that depend on the values, each operand has one zero, and the results are very small and very large.
     """
     integer = arithmetic.partials.is_integer
-    free = not (problem.post_ops or arithmetic.is_narrow or problem.output.type.is_integer)
-    small = 2.0**-_FAR if free and problem.output.type.smallest_normal < 2.0 ** (-4 * _FAR) else math.inf
+    free = not (problem.post_ops or arithmetic.may_be_fp16 or problem.output.type.is_integer)
+    small = (
+        2.0**-_FAR
+        if free and not arithmetic.is_narrow and problem.output.type.smallest_normal < 2.0 ** (-4 * _FAR)
+        else math.inf
+    )
     for name, signed, size in (("signed", True, small), ("positive", False, 2.0**_FAR if free else math.inf)):
         a, b = (_full(operand, signed and operand.signed, integer) for operand in pair)
         skew = -_FAR // 2 if size < 1 else 0  # b is the tiny one here, as a is in `sparse`

@@ -12,6 +12,7 @@ from tests.oracle.simulated import (
     kernel,
     kinds,
     losing,
+    post_op,
     read,
     sequential,
     shuffled,
@@ -103,6 +104,20 @@ def test_a_lost_term_is_caught_under_every_contract(allow, signature):
 def test_a_lost_term_is_caught_amid_the_noise_of_narrow_partials(allow):
     faulty = kernel(losing(7001, elements=0), sequential, dtype=BF16)
     assert kinds(examine(dot_product("bf16", 20_000), faulty, allow=allow)) == ["wrong-value"]
+
+
+@pytest.mark.parametrize("allow", [(), ["narrow-partials"]])
+def test_narrow_partials_do_not_excuse_a_bf16_result_in_the_range_of_fp16(allow):
+    clamped = kernel(rounding=lambda type, values: type.round(np.clip(values, -65504, 65504)))
+    assert kinds(examine(dot_product("bf16", 27, outputs=50), clamped, allow=allow)) == ["wrong-value"]
+
+
+@pytest.mark.parametrize(("kind", "cut_off"), [("tanh", 5), ("sigmoid", 10)])
+def test_an_activation_that_saturates_too_early(kind, cut_off):
+    def saturating(op, v, operand):
+        return post_op(op, np.where(np.abs(v) > cut_off, np.sign(v) * 100, v), operand)
+
+    assert examine(dot_product("fp32", 153, outputs=400, suffix=f"-post.{kind}"), kernel(step=saturating)).findings
 
 
 def test_tf32_does_not_excuse_bf16():
