@@ -79,7 +79,7 @@ def _with_unaligned_moves(assembly: str) -> str:
 
 
 def _with_all_hooks(code: str) -> str:
-    """LLVM IR, with hooks for what -fsanitize=thread leaves out: wide vectors, subscripts, and the alignment of copies."""
+    """LLVM IR, with hooks for what -fsanitize=thread leaves out: wide vectors, subscripts, and copies' alignment."""
     names = (f"%wide{number}" for number in itertools.count())
 
     def before_vector(access: re.Match[str]) -> str:
