@@ -148,5 +148,5 @@ def test_the_prelude_gives_way_to_a_newer_hiprtc(build, tmp_path):
     text = "__global__ void k(__hip_bfloat16* a, __hip_fp8_e4m3_fnuz* b, __hip_fp8_e4m3* c) "
     text += "{ *c = a->theirs + b->theirs; }"
     # This spelling reaches the compiler as it is, and so comes before the prelude.
-    source = Program(text, "k", options=(f"--include={tmp_path}/newer.h",))
+    source = Program(text, "k", options=(f"-Wp,-include,{tmp_path}/newer.h",))
     assert build("gfx942", source).kinds == ["pointer"] * 3
