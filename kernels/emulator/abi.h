@@ -32,6 +32,12 @@ enum class Element { f16, bf16, f32, xf32, f64, i8, u8, i32, e4m3, e5m2, e4m3_fn
 enum class LaneLayout { mfma, wmma_gfx11, wmma_gfx12 };
 enum class Family { gcn, cdna1, cdna2, cdna3, cdna4, cdna5, rdna2, rdna3, rdna4 };
 
+constexpr int bytes_of(Element type) {
+    if (type == Element::f64) return 8;
+    if (type == Element::f32 || type == Element::xf32 || type == Element::i32) return 4;
+    return type == Element::f16 || type == Element::bf16 ? 2 : 1;
+}
+
 // One lane's fragment of `blocks` products of an m x k and a k x m matrix. `d` holds c on entry.
 struct MatrixOperation {
     Family family;

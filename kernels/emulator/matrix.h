@@ -3,12 +3,6 @@
 
 namespace emulator {
 
-constexpr int bytes_of(Element type) {
-    if (type == Element::f64) return 8;
-    if (type == Element::f32 || type == Element::xf32 || type == Element::i32) return 4;
-    return type == Element::f16 || type == Element::bf16 ? 2 : 1;
-}
-
 // The builtin's own parameter types would convert a scalar argument.
 template <Element type, int nbytes, class T> auto operand(T value) {
     if constexpr (!is_arithmetic_v<T> || sizeof(T) == nbytes && is_integral_v<T> == (bytes_of(type) == 1)) {

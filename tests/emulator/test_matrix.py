@@ -146,6 +146,19 @@ def test_sums_that_only_just_fit_24_bits_or_do_not(arch):
         assert (multiplied(arch, name, a, b, np.full(a.shape, c)) == expected).all(), c
 
 
+@pytest.mark.parametrize("arch", ["gfx90a", "gfx942", "gfx1100"])
+@pytest.mark.parametrize("zero_side", [0, 1])
+def test_a_factor_of_zeros_hides_no_infinity_and_no_sum(arch, zero_side):
+    name = next(name for name, op in instructions_of(arch).items() if "f32_16x16x16" in name and op.a == "f16")
+    factors, c = np.ones((2, 1, 16, 16)), np.zeros((1, 16, 16))
+    factors[zero_side] = 0
+    assert not multiplied(arch, name, *factors, c).any()
+    c[0, 15, 15] = -0.0
+    assert not np.signbit(multiplied(arch, name, *factors, c)).any()
+    factors[1 - zero_side, 0, 15, 15] = np.inf
+    assert np.isnan(multiplied(arch, name, *factors, np.zeros_like(c))).sum() == 16
+
+
 DOT2 = """
     typedef _Float16 Pair __attribute__((ext_vector_type(2)));
     __global__ void kernel(Pair* a, Pair* b, float* c) { *c = __builtin_amdgcn_fdot2(*a, *b, *c, false); }

@@ -31,11 +31,21 @@ void set_item(void* items, int index, T item) {
     memcpy(static_cast<char*>(items) + index * sizeof(T), &item, sizeof(T));
 }
 
+[[gnu::always_inline]] inline float from_half(uint16_t bits) {
+#ifdef __F16C__
+    __fp16 half;
+    memcpy(&half, &bits, sizeof half);
+    return half;
+#else
+    return HalfFormat::decode(bits);
+#endif
+}
+
 template <class Sum>
 [[gnu::always_inline]] inline Sum load(Element type, const void* items, int index) {
     switch (type) {
         case Element::f32: return item_of<float>(items, index);
-        case Element::f16: return HalfFormat::decode(item_of<uint16_t>(items, index));
+        case Element::f16: return from_half(item_of<uint16_t>(items, index));
         case Element::bf16: return Bfloat16Format::decode(item_of<uint16_t>(items, index));
         case Element::xf32: return reinterpret<float>(item_of<uint32_t>(items, index) & 0xffffe000);
         case Element::f64: return item_of<double>(items, index);
@@ -285,10 +295,37 @@ inline Multiply* steps_of(const MatrixOperation& op) {
     }
 }
 
+// Whether every lane has only zero bits there.
+template <class Items>
+bool is_clear(const MatrixOperation* const* fragments, Items MatrixOperation::*items, int nbytes) {
+    for (unsigned lane = 0; lane < launch->wave_size; ++lane) {
+        for (int word = 0; word < nbytes / 4; ++word)
+            if (item_of<uint32_t>(fragments[lane]->*items, word)) return false;
+    }
+    return true;
+}
+
+// Whether zeros times finite factors meet sums of zero. So it is past a problem's edge, which may be most of a tile.
+inline bool stays_zero(const MatrixOperation& op, const MatrixOperation* const* fragments) {
+    const int lanes = launch->wave_size, items = items_per_lane(op), nbytes = items * bytes_of(op.a_type);
+    if (op.d_type != Element::f32) return false;
+    const bool is_a_clear = is_clear(fragments, &MatrixOperation::a, nbytes);
+    if (!is_a_clear && !is_clear(fragments, &MatrixOperation::b, nbytes)) return false;
+    if (!is_clear(fragments, &MatrixOperation::d, op.m * op.m * op.blocks / lanes * 4)) return false;
+    const void* others[max_lanes];
+    for (int lane = 0; lane < lanes; ++lane) others[lane] = is_a_clear ? fragments[lane]->b : fragments[lane]->a;
+    float factors[max_items][max_lanes];
+    gather(is_a_clear ? op.b_type : op.a_type, others, lanes, items, factors);
+    dot::Extent extent;
+    for (int item = 0; item < items; ++item) extent.include(factors[item], lanes);
+    return isfinite(extent.largest());
+}
+
 inline void multiply(const MatrixOperation* const* fragments) {
     const MatrixOperation& op = *fragments[0];
     if (op.d_type == Element::f64) return multiply_as<Element::f64>(op, Operands<double>(op, fragments));
     if (op.d_type == Element::i32) return multiply_as<Element::i32>(op, Operands<double>(op, fragments));  // exactly
+    if (stays_zero(op, fragments)) return;
     const Operands<float> operands(op, fragments);
     const bool has_model = op.family != Family::cdna4 && op.family != Family::cdna5;  // none is published for those
     if (op.a_type == Element::f32 || !has_model || is_exact(op, operands)) return multiply_as<Element::f32>(op, operands);
