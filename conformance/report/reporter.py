@@ -1,6 +1,7 @@
 """Takes a run's results as they come: it passes them to the gates, writes the files, and gives the summary."""
 
 import platform
+import sys
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,6 +14,7 @@ from typing import Any, NamedTuple
 from tqdm import tqdm
 
 from conformance import __version__
+from conformance.errors import InputError
 from conformance.report.coverage import FileCoverage, lcov_text
 from conformance.report.files import write_report
 from conformance.report.gates import Gates
@@ -103,7 +105,7 @@ class Reporter:
             self._reasons[result.status, f"{result.engine}: {result.reason}"] += 1
 
     def close(self, coverage: Sequence[FileCoverage] = ()) -> list[str]:
-        """Finishes the files, and returns the summary."""
+        """Finishes the files, and returns the summary: none if bad input has ended the run before its first case."""
         gates, seconds = self.gates, time.perf_counter() - self._start
         objections = list(gates.objections())
         reasons = [line.removeprefix("error: ") for line in objections]
@@ -121,6 +123,8 @@ class Reporter:
             write_html(Results(self._kept, [self._environment], reasons, coverage=list(coverage)), self._outputs.html)
         if self._outputs.lcov:
             write_report(self._outputs.lcov, lcov_text(coverage))
+        if isinstance(sys.exception(), InputError) and not gates.reported:
+            return []
         return [printable(line) for line in (*self._remarks(), *objections, self._closing_line(seconds))]
 
     def _remarks(self) -> Iterator[str]:

@@ -20,7 +20,7 @@ _MOST_ROWS = 5
 def say(*lines: str) -> None:
     """Prints above the progress bar, if there is one."""
     with tqdm.external_write_mode():
-        print(printable("\n".join(lines)), flush=True)
+        print("".join(f"{printable(line)}\n" for line in lines), end="", flush=True)
 
 
 def describe(result: Result) -> str:

@@ -80,7 +80,7 @@ def test_a_compile_error_is_shown_once(run, tmp_path):
     (tmp_path / "broken.hip").write_text("__global__ void conv(float* x) {\n  x[0] = nonsense;\n}\n")
     outcome = run("vendor", "--engine", "broken.py:broken", "--device", "emulator", "-n", 2)
     assert outcome.status == 2
-    assert outcome.output.count("broken.hip:2") == 1
+    assert (outcome.output.count("broken.hip:2"), outcome.output.count("error:")) == (1, 1)
 
 
 @pytest.mark.parametrize(
