@@ -77,7 +77,7 @@ class BatchedChecks(Protocol):
 
     most_runs: int
 
-    def add(self, placements: Sequence[Placement], comparisons: Iterable[Comparison]) -> None:
+    def add(self, placements: Iterable[Placement], comparisons: Iterable[Comparison]) -> None:
         """Takes the run that has just ended. Its buffers may then be filled again."""
 
     def collect(self) -> tuple[list[float], bool]:

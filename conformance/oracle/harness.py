@@ -111,16 +111,14 @@ class GuardedBuffers:
             if name in self._problem.outputs:
                 self._backend.to_plain(copy)
 
-    def expected(self, fills: Mapping[str, Fill], poison: Poison) -> list[Placement]:
+    def expected(self, fills: Mapping[str, Fill], poison: Poison) -> Iterator[Placement]:
         """What must be left of that load after a run, in the order of `buffers`."""
         kept = {name: fill for name, fill in fills.items() if name not in self._problem.outputs}
         # A zero weight times a NaN or an infinity is NaN, in the padding of an output's blocks too.
         is_finite = not self._copies or all(fill.is_finite for fill in fills.values())
         copies = {name: copy for name, copy in self._copies.items() if is_finite or name in kept}
-        return [
-            Placement(*self._places[name], poison.get(name, 0), kept.get(name), copies.get(name))
-            for name in self.buffers
-        ]
+        for name in self.buffers:
+            yield Placement(*self._places[name], poison.get(name, 0), kept.get(name), copies.get(name))
 
 
 def _to_poison(placements: Iterable[Placement]) -> list[tuple[int, int, int]]:
@@ -191,18 +189,27 @@ class Harness:
         self.results: list[RunResult] = []  # of the batches so far; only the last can have failed
         self._memory, self._backend, self._checks = memory, backend, checks
         self._launcher, self._launch, self._guarded = launcher, launcher.run, guarded
+        self._later_runs: Iterator[Run] = iter(())
+        self._next_batch: list[Run] = []
         self._geometry = geometry(problem)
         self._is_long = problem.plain.multiply_adds > _LONG_REFERENCE
 
     def batches(self, probes: Probes) -> Iterator[Sequence[Run]]:
         """Every run of every probe. The first goes alone: most faults show at once, and should do no more harm."""
-        runs, most = self._runs_of(probes), 1
-        while runs:
-            # A failure hides those that follow it in a batch, so none may follow one that bisection could clear.
-            uncertain = (count for count, run in enumerate(runs[:most], 1) if not run.probe.certain)
-            count = next(uncertain, most)
-            yield runs[:count]
-            runs, most = runs[count:], self._checks.most_runs if self._checks else 1
+        self._later_runs = self._runs_of(probes)
+        self._next_batch = list(itertools.islice(self._later_runs, 1))
+        while batch := self._next_batch:
+            self._next_batch = []
+            yield batch
+            self._plan_next_batch()
+
+    def _plan_next_batch(self) -> None:
+        if self._next_batch:
+            return
+        for run in itertools.islice(self._later_runs, self._checks.most_runs if self._checks else 1):
+            self._next_batch.append(run)
+            if not run.probe.certain:  # bisection could clear its failure, which would hide those after it
+                break
 
     @contextmanager
     def batched(self, runs: Sequence[Run]) -> Iterator[None]:
@@ -220,6 +227,7 @@ class Harness:
                 if not failed:  # a failure that came first is the verdict
                     raise
             else:
+                self._plan_next_batch()  # while the GPU is busy with this one
                 shares, failed = self._checks.collect()
             finally:
                 self._launch = self._launcher.run
@@ -270,9 +278,9 @@ class Harness:
         self.launch(Run(probe, poison))
         return self._corruption(probe, poison)
 
-    def _runs_of(self, probes: Probes) -> list[Run]:
+    def _runs_of(self, probes: Probes) -> Iterator[Run]:
         poisons = itertools.cycle(map(self.poison, SENTINELS))
-        return [Run(probe, next(poisons)) for recipe, probe in probes for _ in range(recipe.runs)]
+        return (Run(probe, next(poisons)) for recipe, probe in probes for _ in range(recipe.runs))
 
     def _bisected(self, result: RunResult, probes: Probes) -> RunResult | None:
         """Halves the sum of a probe that a correct engine only probably passes, until it is certain to. None passes.
@@ -307,7 +315,8 @@ class Harness:
         return RunResult(probe, poison, corruption, self.problem.output_name, ErrorSummary(share=share))
 
     def _corruption(self, probe: Probe, poison: Poison) -> dict[str, Corruption]:
-        checked = zip(self.buffers, self._backend.check(self._guarded.expected(probe.fills, poison)), strict=True)
+        placements = list(self._guarded.expected(probe.fills, poison))
+        checked = zip(self.buffers, self._backend.check(placements), strict=True)
         return {name: found for name, found in checked if found.stray_bytes or found.changed_elements}
 
     def _comparisons(self, probe: Probe, poison: Poison) -> dict[str, Comparison]:

@@ -25,7 +25,7 @@ struct Coordinates {
 // 2^32 is 1 modulo 5.
 __device__ __forceinline__ u32 modulo_5(u64 number) { return (u32(number >> 32) % 5 + u32(number) % 5) % 5; }
 
-// The fill's values along one thread's run. PLAIN is for a random fill that treats all positions but one alike.
+// The fill's values along one thread's run. PLAIN is for a random fill that is not thinned.
 template <bool PLAIN>
 struct Values {
     const Fill& fill;
@@ -34,6 +34,7 @@ struct Values {
     Line counter{index.first * HASH_INCREMENT + fill.key, index.step * HASH_INCREMENT};
     u64 first_j_hash = hashed(fill.shared_key, j.first), first_free_hash = hashed(fill.key, free.first);
     u32 first_phase = modulo_5(j.first + pixel_sum.first);
+    double even_step_factor = j[0] % 2 ? fill.odd_factor : 1, odd_step_factor = j[1] % 2 ? fill.odd_factor : 1;
 
     __device__ __forceinline__ Values(const Fill& fill, const Coordinates& c, const Run& run)
         : fill(fill), index(run.line(c.index)), j(run.line(c.j)), free(run.line(c.free)),
@@ -64,13 +65,18 @@ struct Values {
         return within == (h >> 32) * fill.keep_width >> 32;
     }
 
+    // As if nothing were planted.
+    __device__ __forceinline__ double drawn(u32 i) const {
+        if (!PLAIN && fill.keep_width && !is_kept(i)) return 0;
+        const double value = PLAIN || fill.pattern == RANDOM ? random(i) : balanced(i);
+        return value * (i % 2 ? odd_step_factor : even_step_factor);
+    }
+
     __device__ __forceinline__ double operator[](u32 i) const {
 #pragma unroll
-        for (int k = 0; k < (PLAIN ? 1 : MOST_PLANTED); ++k)
+        for (int k = 0; k < MOST_PLANTED; ++k)
             if (index[i] == fill.planted[k].index) return fill.planted[k].value;
-        if (PLAIN) return random(i);
-        if (fill.keep_width && !is_kept(i)) return 0;
-        return (fill.pattern == RANDOM ? random(i) : balanced(i)) * (j[i] % 2 ? fill.odd_factor : 1);
+        return drawn(i);
     }
 };
 
@@ -82,7 +88,14 @@ __global__ void write_fill(u64 first_block, const Traversal traversal, const Arr
     const Values<PLAIN> values(fill, coordinates, run);
     const Line offset = run.line(array.offset);
 #pragma unroll 4
-    for (u32 i = 0; i < run.length; ++i) store_bits(type, array.data, offset[i], encode(type, values[i]));
+    for (u32 i = 0; i < run.length; ++i) store_bits(type, array.data, offset[i], encode(type, values.drawn(i)));
+    // Planted afterwards, so that the loop above need not look for them.
+#pragma unroll 1
+    for (int k = MOST_PLANTED - 1; k >= 0; --k) {
+        const u64 ahead = fill.planted[k].index - values.index.first, step = values.index.step;
+        if (ahead < run.length * step && ahead % step == 0)
+            store_bits(type, array.data, offset[ahead / step], encode(type, fill.planted[k].value));
+    }
 }
 
 template <int TYPE, bool PLAIN>

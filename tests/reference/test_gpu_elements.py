@@ -91,6 +91,14 @@ def test_tensors_large_enough_for_long_runs(backend, buffers, layout):
         assert_fills_alike(backend, buffers, tensor, fill)
 
 
+@pytest.mark.parametrize("layout", ["nchw", "nhwc"])
+@pytest.mark.parametrize("summed_axis", [1, 2])
+def test_values_are_planted_anywhere_along_a_long_run(backend, buffers, layout, summed_axis):
+    tensor = Tensor.of(BF16, (9, 7, 129, 131), layout)
+    planted = ((0, math.inf), (tensor.elements // 2, math.nan), (777_777, 0.0), (tensor.elements - 1, 64.0))
+    assert_fills_alike(backend, buffers, tensor, replace(FILLS[8], planted=planted, summed_axis=summed_axis))
+
+
 def test_one_changed_byte_is_seen_wherever_it_is(device, backend, buffers):
     tensor = Tensor.of(FP16, (2, 3, 4), (40, 1, 5), offset=1)
     placements = buffers.place(tensor, FILLS[0])

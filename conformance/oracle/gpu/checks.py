@@ -87,9 +87,7 @@ def _fill_launch(buffer: DeviceBuffer, fill: Fill) -> _FillLaunch:
     blocks, type, geometry = _target(
         buffer.ptr, tensor.type.name, tensor.grouped_shape, tensor.grouped_strides, fill.summed_axis
     )
-    is_plain = (
-        type >= 0 and fill.pattern == "random" and not fill.keep and fill.odd_factor == 1 and len(fill.planted) <= 1
-    )
+    is_plain = type >= 0 and fill.pattern == "random" and not fill.keep
     return f"<{type}, {'true' if is_plain else 'false'}>", blocks, [*geometry, _pack_fill(fill)]
 
 
@@ -188,7 +186,7 @@ def _check_memory(
 
 
 def queue_memory_check(
-    kernels: OracleKernels, digests: Digests, placements: Sequence[Placement], reports: Iterable[int]
+    kernels: OracleKernels, digests: Digests, placements: Iterable[Placement], reports: Iterable[int]
 ) -> None:
     """Each buffer's corruption is added to the report at the next address. This uses the digests up."""
     bands: list[Band] = []
@@ -329,7 +327,7 @@ class GpuBatchedChecks:
     most_runs = ReportBuffer.NBYTES // _SLOT.size
     _slots = _runs = 0
 
-    def add(self, placements: Sequence[Placement], comparisons: Iterable[Comparison]) -> None:
+    def add(self, placements: Iterable[Placement], comparisons: Iterable[Comparison]) -> None:
         if not self._runs:
             self._slots = self.report_buffer.open()
         slot = self._slots + self._runs * _SLOT.size

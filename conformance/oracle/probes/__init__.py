@@ -14,14 +14,14 @@ from typing import TypeVar
 from conformance.oracle.bounds import Arithmetic, Bound
 from conformance.oracle.fills import Fill
 from conformance.oracle.probes.fitting import Fitter, UnseededProbe
-from conformance.oracle.probes.footprints import partner, second_sites, sites
+from conformance.oracle.probes.footprints import partner
 from conformance.oracle.probes.recipes import Recipe, recipes
 from conformance.oracle.protocol import JudgeOptions
 from conformance.problem import Problem
 
 _FEWEST_FOR_A_ZERO = 8  # elements; with fewer, a zero would blind too much of the probe
 _FITTED: dict[Hashable, list[UnseededProbe]] = {}
-_SEEDED: dict[Hashable, list[tuple[Recipe, "Probe"]]] = {}
+_SEEDED: dict[Hashable, tuple[list[UnseededProbe], list["Probe"]]] = {}
 
 Item = TypeVar("Item")
 
@@ -65,12 +65,14 @@ class Probes:
         self._key = key(options.seed, geometry(problem))
 
     def __iter__(self) -> Iterator[tuple[Recipe, Probe]]:
-        """Layouts, variants and engines that follow one another on a geometry get the same probes."""
+        """Each is seeded when it is first asked for, and kept for the layouts, variants and engines that follow."""
         p = self._problem
         alike = (self._key, p.post_ops, p.link, p.scales, p.zero_points, self._arithmetic, self._options.extra_probes)
-        return iter(
-            _cached(_SEEDED, alike, 16, lambda: [(each.recipe, self._seeded(each)) for each in self._unseeded()])
-        )
+        unseeded, seeded = _cached(_SEEDED, alike, 16, lambda: (self._unseeded(), []))
+        for index, each in enumerate(unseeded):
+            if index == len(seeded):
+                seeded.append(self._seeded(each))
+            yield each.recipe, seeded[index]
 
     @cached_property
     def _fitter(self) -> Fitter:
@@ -95,12 +97,12 @@ class Probes:
             own = key(shared, name)
             plant = self._plant(name, planted[name], own) if name in planted else ()
             if unseeded.special and not fills:
-                at = sites(self._problem)[: len(recipe.special)]
+                at = self._fitter.sites[: len(recipe.special)]
                 if len(unseeded.special) > len(at):
                     at += (partner(self._problem, at[-1]),)
                 plant = tuple(zip(at, unseeded.special, strict=False))
             elif recipe.second_special and len(fills) == 1:
-                pairs = zip(second_sites(self._problem).indices, recipe.second_special, strict=False)
+                pairs = zip(self._fitter.second_sites.indices, recipe.second_special, strict=False)
                 plant = tuple((index, value) for indices, value in pairs for index in indices)
             fills[name] = fill.replace(key=own, shared_key=shared, planted=plant)
         exact = recipe.exact and self._arithmetic.is_exact

@@ -38,6 +38,7 @@ class Fitter:
         self._pair = operands(problem.plain)
         self._positions, self._reduction = positions(problem), problem.plain.reduction
         self._copies = problem.plain.copies
+        self.sites, self.second_sites = sites(problem), second_sites(problem)
         self._capacity = (arithmetic.capacity - 1) // post_ops.reserve(problem)
         # A data gradient whose stride is a multiple of five meets only every fifth tap, and those do not cancel.
         skips_cycle = problem.plain.direction == "dgrad" and any(step % len(CYCLE) == 0 for step in problem.stride)
@@ -46,17 +47,8 @@ class Fitter:
     def cache_key(self) -> Hashable:
         """Problems that agree in these get the same probes."""
         p = self._problem
-        sizes = (
-            self._positions,
-            self._reduction,
-            self._copies,
-            self._uncancelled_taps,
-            rounds(p),
-            len(sites(p)),
-            channels(p) > 1,
-        )
-        second = second_sites(p)
-        room = (len(second.indices), second.hide_others)
+        sizes = (self._positions, self._reduction, self._copies, self._uncancelled_taps, rounds(p), channels(p) > 1)
+        room = (len(self.sites), len(self.second_sites.indices), self.second_sites.hide_others)
         graph = (p.post_ops, p.link, p.scales, p.zero_points)
         return p.direction, p.transposed, p.pad_mode, p.signature, graph, self._arithmetic, sizes, room
 
