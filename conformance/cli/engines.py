@@ -48,8 +48,8 @@ def _state(engine: Engine, worker: Worker) -> str:
 
 def _declaration(engine: Engine) -> Iterable[str]:
     scope = engine.scope
-    uniform = [str(layout) for layout in scope.layouts if len(set(layout)) == 1]
-    mixed = [str(layout) for layout in scope.layouts if len(set(layout)) > 1]
+    uniform = [str(layout) for layout in scope.layouts if layout.is_uniform]
+    mixed = [str(layout) for layout in scope.layouts if not layout.is_uniform]
     rows = {
         "directions": scope.directions,
         "signatures": dict.fromkeys(str(s) for d, s in scope.signatures if d == scope.directions[0]),

@@ -104,7 +104,7 @@ def _kinds(p: Problem, scope: Scope) -> list[list[Changes]]:
     for direction, signature in sorted(scope.signatures, key=lambda pair: pair[1] != p.signature):
         directions.setdefault(direction, {"direction": direction, "signature": signature})
     signatures = [signature for direction, signature in scope.signatures if direction == p.direction]
-    layouts = [each for each in scope.layouts if len(set(each)) == 1 or sum(map(ne, each, p.layout)) <= 1]
+    layouts = [each for each in scope.layouts if each.is_uniform or sum(map(ne, each, p.layout)) <= 1]
     return [[*directions.values()], [{"signature": s} for s in signatures], [{"layout": each} for each in layouts]]
 
 

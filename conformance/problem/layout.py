@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
+from operator import mul
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,7 +32,11 @@ class Layout(NamedTuple):
     y: str
 
     def __str__(self) -> str:
-        return self.x if self.x == self.w == self.y else "/".join(self)
+        return self.x if self.is_uniform else "/".join(self)
+
+    @property
+    def is_uniform(self) -> bool:
+        return self.x == self.w == self.y
 
     @property
     def is_blocked(self) -> bool:
@@ -147,7 +152,7 @@ class Tensor:
     @property
     def span(self) -> int:
         """Elements from the first to the last, gaps included."""
-        return 1 + sum((size - 1) * step for size, step in zip(self.grouped_shape, self.grouped_strides, strict=True))
+        return 1 + sum(map(mul, self.grouped_shape, self.grouped_strides)) - sum(self.grouped_strides)
 
     @property
     def nbytes(self) -> int:

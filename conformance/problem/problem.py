@@ -5,7 +5,7 @@ Each `_normalize_` function raises InvalidProblem, or returns the fields that gi
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from itertools import compress
@@ -101,7 +101,15 @@ class Problem:
     @staticmethod
     def of(**keys: Any) -> "Problem":
         """A problem from a matrix's keys: `Problem.of(n=1, c=3, k=6, size="8x8", filter=3, pad=1)`."""
-        return Problem(**fields_of({key: parse_value(key, value) for key, value in keys.items()}))
+        return Problem.of_parsed({key: parse_value(key, value) for key, value in keys.items()})
+
+    @staticmethod
+    def of_parsed(values: Mapping[str, Any]) -> "Problem":
+        """Passes by `__init__`, which sets frozen fields one at a time, and would be a fifth of a listing's time."""
+        p = object.__new__(Problem)
+        vars(p).update(fields_of(values))
+        p.__post_init__()
+        return p
 
     def replace(self, **changes: Any) -> "Problem":
         """A copy with other fields. Raises InvalidProblem if they do not fit together."""

@@ -397,7 +397,7 @@ class Space:
         self.scope, self.work = scope, work
         # The bias gradient has no window, so there is less in it to get wrong.
         self._signatures = weighted(*((1 if pair[0] == "bgrad" else 5, pair) for pair in scope.signatures))
-        uniform = [layout for layout in scope.layouts if len(set(layout)) == 1]
+        uniform = [layout for layout in scope.layouts if layout.is_uniform]
         mixed = [layout for layout in scope.layouts if layout not in uniform]
         self._layouts: list[list[Layout]] = [layouts for layouts in (uniform, uniform, mixed) if layouts]
         self._fixed = {rank: fixed for rank in sorted(scope.ranks) if all((fixed := _fixed_at(scope, rank)).values())}

@@ -86,7 +86,7 @@ def _vocabulary(scope: Scope) -> Iterator[str]:
     yield _RELATIONS
     yield from (f"direction!={direction}" for direction in scope.directions)
     yield from dict.fromkeys(f"signature!={signature}" for _, signature in scope.signatures)
-    yield from (f"layout{sign}{layout}" for layout in scope.layouts if len(set(layout)) == 1 for sign in ("=", "!="))
+    yield from (f"layout{sign}{layout}" for layout in scope.layouts if layout.is_uniform for sign in ("=", "!="))
     yield from (f"rank!={rank}" for rank in scope.ranks)
     yield from (f"feature{sign}{feature}" for feature in sorted(scope.features) for sign in ("!=", "="))
     for key in ("filter", "stride", "dilation", "pad"):

@@ -73,7 +73,7 @@ class LibraryKernels:
         """A special case in one direction and layout is often special in the others too."""
         scope = self._space.scope
         plain = fit(p, replace(scope, features=frozenset())) or p
-        layouts = [layout for layout in scope.layouts if len(set(layout)) == 1]
+        layouts = [layout for layout in scope.layouts if layout.is_uniform]
         for direction in (direction for direction, signature in scope.signatures if signature == p.signature):
             siblings = (edited(plain, {"direction": direction, "layout": layout}, scope) for layout in layouts)
             yield from filter(None, siblings)

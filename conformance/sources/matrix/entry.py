@@ -161,6 +161,6 @@ def _try_build(values: dict[str, Any]) -> Problem | InvalidProblem:
         if type(value) is Multiple:
             values[key] = value.of(values)
     try:
-        return Problem(**fields_of(values))
+        return Problem.of_parsed(values)
     except InvalidProblem as error:
         return error
