@@ -12,7 +12,6 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from conformance import __version__
-from conformance.cli.options import StoreOnce, guard_outputs
 from conformance.errors import DeviceError, InputError
 
 COMMANDS = {
@@ -56,12 +55,16 @@ def _dispatch(argv: Sequence[str]) -> int:
     commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, purpose in COMMANDS.items():
         commands.add_parser(name, help=purpose, add_help=False)
-    name = top.parse_args(argv[:1]).command
+    return _run(top.parse_args(argv[:1]).command, argv[1:])
+
+
+def _run(name: str, words: Sequence[str]) -> int:
+    from conformance.cli.options import StoreOnce, guard_outputs
+
     command = import_module(f"conformance.cli.{name.replace('-', '_')}")
     parser = argparse.ArgumentParser(prog=f"conformance {name}", description=command.__doc__, allow_abbrev=False)
     parser.register("action", None, StoreOnce)
     command.add_arguments(parser)
-    words = argv[1:]
     if name in ("run", "bench", "list", "compile"):
         words = import_module("conformance.sources").join_pasted(words)
     arguments = parser.parse_intermixed_args(words)
