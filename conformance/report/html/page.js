@@ -7,11 +7,15 @@ const signatures = distinctValues("signature");
 const controls = { search: $("#search") };
 let shownRows = allRows;
 
+// Each row is a copy of one object: built up key by key, it would become a slow dictionary.
 function readRows({ columns, details }) {
   const entries = Object.entries(columns);
+  const first = Object.fromEntries(entries.map(([name, { values }]) => [name, values[0]]));
+  const varying = entries.filter(([, { indices }]) => indices);
+  const blank = { ...first, text: null };
   return columns.id.indices.map((_, index) => {
-    const row = { ...details[index] };
-    for (const [name, { values, indices }] of entries) row[name] = values[indices?.[index] ?? 0];
+    const row = { ...blank, ...details[index] };
+    for (const [name, { values, indices }] of varying) row[name] = values[indices[index]];
     return row;
   });
 }
